@@ -1,0 +1,3 @@
+from labse_jax.cli.main import main
+
+raise SystemExit(main())

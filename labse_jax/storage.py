@@ -1,0 +1,157 @@
+"""Paths that are local or in a bucket, and writes that appear whole or not at all."""
+
+import contextlib
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import filelock
+import fsspec
+
+from labse_jax.errors import UserError
+
+PARTIAL_SUFFIX = ".partial"
+
+
+def is_remote(path: str) -> bool:
+    return path.startswith("gs://")
+
+
+def filesystem(path: str) -> Any:
+    return fsspec.filesystem("gs" if is_remote(path) else "file")
+
+
+def absolute(path: str) -> str:
+    return path.rstrip("/") if is_remote(path) else os.path.abspath(os.path.expanduser(path))
+
+
+def exists(path: str) -> bool:
+    return bool(filesystem(path).exists(path))
+
+
+def names_in(folder: str) -> list[str]:
+    if not filesystem(folder).isdir(folder):
+        return []
+    listing = filesystem(folder).ls(folder, detail=False, refresh=True)
+    return sorted(os.path.basename(entry.rstrip("/")) for entry in listing)
+
+
+def glob(pattern: str) -> list[str]:
+    """The files that match, sorted. A file with exactly this name wins, brackets and all."""
+    files = filesystem(pattern)
+    if files.isfile(pattern):
+        return [pattern]
+    matches = files.glob(pattern, detail=True)
+    prefix = "gs://" if is_remote(pattern) else ""
+    return sorted(prefix + name for name in matches if files.isfile(name))
+
+
+def open_bytes(path: str) -> IO[bytes]:
+    try:
+        return filesystem(path).open(path, "rb")
+    except FileNotFoundError:
+        raise UserError(f"{path}: no such file") from None
+    except IsADirectoryError:
+        raise UserError(f"{path}: is a folder, not a file") from None
+
+
+def read_bytes(path: str) -> bytes:
+    with open_bytes(path) as file:
+        return file.read()
+
+
+def fingerprint(path: str) -> str:
+    """Identifies a file by its content, so that a moved or touched file is still the same."""
+    if is_remote(path) and (checksum := filesystem(path).info(path).get("crc32c")):
+        return str(checksum)
+    digest = hashlib.sha256()
+    with open_bytes(path) as file:
+        while block := file.read(1 << 22):
+            digest.update(block)
+    return digest.hexdigest()[:32]
+
+
+def read_json(path: str) -> Any:
+    try:
+        return json.loads(read_bytes(path))
+    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise UserError(f"{path}: damaged JSON ({error})") from None
+
+
+def read_versioned(path: str, newest_format: int) -> dict[str, Any]:
+    """Reads a record of ours, refusing one that a later release wrote."""
+    record = read_json(path)
+    if not isinstance(record, dict) or not isinstance(record.get("format"), int):
+        raise UserError(f"{path}: damaged, it has no format version")
+    if record["format"] > newest_format:
+        raise UserError(f"{path}: format {record['format']} needs a newer labse-jax; upgrade it")
+    return record
+
+
+def _partial_name(path: str) -> str:
+    folder, name = os.path.split(os.path.abspath(path))
+    os.makedirs(folder, exist_ok=True)
+    return os.path.join(folder, f".{name}.{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}")
+
+
+def write_bytes(path: str, content: bytes) -> None:
+    if is_remote(path):
+        filesystem(path).pipe_file(path, content)
+        return
+    partial = _partial_name(path)
+    try:
+        with open(partial, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(partial, path)
+    finally:
+        Path(partial).unlink(missing_ok=True)
+
+
+def write_json(path: str, value: Any) -> None:
+    write_bytes(path, (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode())
+
+
+@contextlib.contextmanager
+def whole_folder(path: str, marker: str) -> Iterator[Path]:
+    """Yields a local folder that replaces `path` once the block has finished.
+
+    Buckets cannot rename a folder, so there the file `marker`, which readers need, goes up last.
+    """
+    if is_remote(path):
+        with tempfile.TemporaryDirectory() as scratch:
+            yield Path(scratch)
+            files = [file for file in Path(scratch).rglob("*") if file.is_file()]
+            if exists(f"{path}/{marker}"):
+                filesystem(path).rm_file(f"{path}/{marker}")
+            for file in sorted(files, key=lambda file: file == Path(scratch, marker)):
+                filesystem(path).put_file(str(file), f"{path}/{file.relative_to(scratch)}")
+        return
+    partial, replaced = _partial_name(path), _partial_name(path)
+    os.mkdir(partial)
+    try:
+        yield Path(partial)
+        if os.path.isdir(path):
+            os.rename(path, replaced)
+        os.rename(partial, path)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+        shutil.rmtree(replaced, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def exclusively(lock_path: str, refusal: str) -> Iterator[None]:
+    """Holds a local lock, which ends with the process however that ends."""
+    try:
+        lock = filelock.FileLock(lock_path, blocking=False).acquire()
+    except filelock.Timeout:
+        raise UserError(refusal) from None
+    with lock:
+        yield

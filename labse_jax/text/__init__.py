@@ -1,0 +1,1 @@
+"""File formats, language codes, tokenizers and packing."""
