@@ -1,0 +1,1 @@
+"""A model and a loss for each task."""

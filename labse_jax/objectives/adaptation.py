@@ -1,0 +1,77 @@
+"""Teaches a model a language while its old vectors stay where they are."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from labse_jax.losses.ranking import Pairs
+from labse_jax.models.config import EncoderConfig
+from labse_jax.models.encoder import Params, init_params, unit_length
+from labse_jax.objectives.embedding import encode, packed_spec
+from labse_jax.objectives.ranking import sharded_ranking_loss
+from labse_jax.parallel.layout import Layout
+from labse_jax.parallel.table import look_up, padded_rows
+from labse_jax.text.packing import Packed, PairShape
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    """Each sentence is ranked against, and pulled to, an anchor from the starting model.
+
+    A new sentence's anchor is its translation's vector; a replayed sentence's is its own. The
+    vocabulary's last `new_rows` pieces live in `new_table`, and the others in `table`.
+    """
+
+    config: EncoderConfig
+    layout: Layout
+    shape: PairShape
+    new_rows: int
+    train_layers: bool
+    margin: float
+    scale: float
+    anchor_weight: float
+
+    def batch_spec(self) -> dict[str, Any]:
+        shape, lead = self.shape, (self.layout.groups, 1)
+        return {
+            "rows": packed_spec(lead, shape.rows, shape.length, shape.pairs),
+            "keys": jax.ShapeDtypeStruct((*lead, shape.pairs, 2), "uint32"),
+            "valid": jax.ShapeDtypeStruct((*lead, shape.pairs), "bool"),
+            "anchors": jax.ShapeDtypeStruct((*lead, shape.pairs, self.config.dimension), "float32"),
+        }
+
+    def init(self, key: jax.Array) -> Params:
+        params = init_params(self.config, key, padded_rows(max(self.new_rows, 1)))
+        layers = {"encoder": params["encoder"]} if self.train_layers else {}
+        return {"new_table": params["table"], **layers}
+
+    def embed(self, params: Params, rows: Packed, key: jax.Array | None = None) -> jax.Array:
+        new_ids = rows.tokens - (self.config.vocab_size - self.new_rows)
+        is_new = new_ids >= 0
+        vectors = jnp.where(
+            is_new[..., None],
+            look_up(self.layout, params["new_table"], jnp.maximum(new_ids, 0)),
+            look_up(self.layout, params["table"], jnp.where(is_new, 0, rows.tokens)),
+        )
+        return encode(self.config, self.layout, params["encoder"], vectors, rows, key)
+
+    def loss(self, params: Params, batch: Any, key: jax.Array) -> tuple[jax.Array, dict[str, Any]]:
+        rows = jax.tree.map(lambda x: x[:, 0], batch["rows"])
+        anchors, embeddings = (
+            unit_length(x).reshape(-1, self.config.dimension)
+            for x in (batch["anchors"], self.embed(params, rows, key))
+        )
+        valid = batch["valid"].reshape(-1)
+        pairs = Pairs(anchors, embeddings, batch["keys"].reshape(-1, 2), valid)
+        ranking, accuracy = sharded_ranking_loss(self.layout, pairs, self.margin, self.scale)
+        distances = jnp.where(valid, 1 - jnp.sum(anchors * embeddings, axis=1), 0)
+        distance = distances.sum() / jnp.maximum(valid.sum(), 1)
+        return ranking + self.anchor_weight * distance, {
+            "ranking_loss": ranking,
+            "anchor_distance": distance,
+            "accuracy": accuracy,
+            "examples": valid.sum(),
+            "tokens": (rows.segments > 0).sum(),
+        }

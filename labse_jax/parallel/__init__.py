@@ -1,0 +1,1 @@
+"""The mesh, shardings and hosts."""

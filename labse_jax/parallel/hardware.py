@@ -1,0 +1,31 @@
+"""What the hardware at hand is good at."""
+
+import contextlib
+from pathlib import Path
+
+import jax
+
+from labse_jax.errors import require
+
+PRECISIONS = ("auto", "float32", "bfloat16")
+
+
+def resolve_precision(precision: str) -> str:
+    """`auto` is bfloat16 where there are instructions for it; elsewhere that is no faster."""
+    require(
+        precision in PRECISIONS, f"precision is one of {', '.join(PRECISIONS)}, not {precision!r}"
+    )
+    if precision != "auto":
+        return precision
+    return "bfloat16" if _multiplies_bfloat16() else "float32"
+
+
+def _multiplies_bfloat16() -> bool:
+    device = jax.local_devices()[0]
+    if device.platform == "gpu":
+        return float(getattr(device, "compute_capability", "8").removeprefix("gfx")[:3]) >= 8
+    if device.platform == "tpu":
+        return True
+    with contextlib.suppress(OSError):
+        return "avx512_bf16" in Path("/proc/cpuinfo").read_text()
+    return False
