@@ -1,0 +1,1 @@
+"""Vocabulary learning, shards and seqio tasks: the only home of TensorFlow."""

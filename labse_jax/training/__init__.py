@@ -1,0 +1,1 @@
+"""The train loop. It knows no concrete model or data set."""

@@ -1,0 +1,74 @@
+"""Asynchronous Orbax checkpoints of the state and of the stream's position."""
+
+import logging
+import time
+from typing import Any
+
+import numpy as np
+import orbax.checkpoint as ocp
+
+from labse_jax import storage
+from labse_jax.errors import UserError
+from labse_jax.parallel import hosts
+from labse_jax.training.interfaces import Position
+from labse_jax.training.step import State
+
+_KEPT = 3
+
+log = logging.getLogger(__name__)
+
+
+def saved_steps(folder: str) -> list[int]:
+    return sorted(int(name) for name in storage.names_in(folder) if name.isdigit())
+
+
+class Checkpoints:
+    def __init__(self, folder: str) -> None:
+        self.folder = storage.absolute(folder)
+        options = ocp.CheckpointManagerOptions(max_to_keep=_KEPT, cleanup_tmp_directories=True)
+        self._manager = ocp.CheckpointManager(self.folder, options=options)
+
+    def save(self, step: int, state: State, position: Position) -> None:
+        joined = {name: hosts.largest_of_all(position[name]).tolist() for name in sorted(position)}
+        items = ocp.args.Composite(
+            state=ocp.args.StandardSave(state), position=ocp.args.JsonSave(joined)
+        )
+        self._manager.save(step, args=items, force=True)
+
+    def restore(self, spec: Any) -> tuple[State, Position] | None:
+        """The newest checkpoint that can be read, laid out as `spec` says."""
+        items = ocp.args.Composite(
+            state=ocp.args.StandardRestore(spec), position=ocp.args.JsonRestore()
+        )
+        failures: dict[int, str] = {}
+        for step in sorted(self._manager.all_steps(), reverse=True):
+            try:
+                found = self._manager.restore(step, args=items)
+            except Exception as error:  # Orbax and TensorStore report damage in many types.
+                failures[step] = str(error).strip().split("\n")[0][:200]
+                continue
+            self._set_aside(failures)
+            position = {name: np.array(x, np.int64) for name, x in found["position"].items()}
+            return found["state"], position
+        if failures:
+            raise UserError(
+                f"no checkpoint in {self.folder} can be read ({failures[max(failures)]}); "
+                "move that folder away to start this stage again"
+            )
+        return None
+
+    def _set_aside(self, failures: dict[int, str]) -> None:
+        """Renames damaged checkpoints, whose steps will be saved again."""
+        if not failures:
+            return
+        hosts.wait_for_all("restored")
+        for step, cause in failures.items() if hosts.is_first() else ():
+            aside = f"{self.folder}/damaged-{step}-at-{int(time.time())}-kept"
+            storage.filesystem(aside).mv(f"{self.folder}/{step}", aside, recursive=True)
+            log.warning("Checkpoint %d is damaged (%s); kept as %s", step, cause, aside)
+        hosts.wait_for_all("set aside")
+        self._manager.reload()
+
+    def close(self) -> None:
+        """Waits for the last save."""
+        self._manager.close()

@@ -1,0 +1,27 @@
+"""What the loop asks of an objective and of a stream of batches."""
+
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+import jax
+import numpy as np
+
+Params = dict[str, Any]
+# Counts that only grow, so that the hosts' positions join by their maximum.
+Position = dict[str, np.ndarray]
+
+
+class Objective(Protocol):
+    def batch_spec(self) -> Any:
+        """The shapes of a global batch."""
+
+    def init(self, key: jax.Array) -> Params:
+        """Random values for the parameters that are trained."""
+
+    def loss(self, params: Params, batch: Any, key: jax.Array) -> tuple[jax.Array, dict[str, Any]]:
+        """The loss, and scalar metrics. Those named `examples` and `tokens` give throughput."""
+
+
+class Stream(Protocol):
+    def batches(self, position: Position) -> Iterator[tuple[Any, Position]]:
+        """This host's batches from `position` on, each with the position after it."""

@@ -1,0 +1,139 @@
+"""The one train loop."""
+
+import contextlib
+import logging
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.experimental import multihost_utils
+
+from labse_jax.errors import require
+from labse_jax.parallel.layout import Layout
+from labse_jax.training.checkpoints import Checkpoints
+from labse_jax.training.interfaces import Objective, Params, Position, Stream
+from labse_jax.training.metrics import MetricsLog
+from labse_jax.training.optimizer import Schedule, build_optimizer
+from labse_jax.training.progress import Diverged, Progress
+from labse_jax.training.step import compiled_step, fresh_state, state_spec
+
+log = logging.getLogger(__name__)
+
+
+class Preempted(Exception):
+    """SIGTERM arrived, and the run has saved itself."""
+
+
+class Intervals(NamedTuple):
+    log: int
+    evaluate: int
+    checkpoint: int
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One run of the loop. `frozen` parameters reach the loss, but are not trained or saved."""
+
+    name: str
+    objective: Objective
+    schedule: Schedule
+    stream: Stream
+    evaluate: Callable[[Params], dict[str, float]] = lambda _: {}
+    frozen: Params = field(default_factory=dict)
+
+
+def checkpoint_folder(workdir: str, stage: str) -> str:
+    return f"{workdir}/checkpoints/{stage}"
+
+
+def train(
+    stage: Stage,
+    start: Callable[[], tuple[Params, Position]],
+    layout: Layout,
+    workdir: str,
+    intervals: Intervals,
+    seed: int,
+) -> tuple[Params, Position]:
+    """Trains to the stage's last step: from its own checkpoint if it has one, else from `start`."""
+    optimizer, steps = build_optimizer(stage.schedule), stage.schedule.steps
+    spec = state_spec(stage.objective, optimizer, layout)
+    with contextlib.ExitStack() as stack:
+
+        def closing(resource: Any) -> Any:
+            return stack.enter_context(contextlib.closing(resource))
+
+        checkpoints = closing(Checkpoints(checkpoint_folder(workdir, stage.name)))
+        if restored := checkpoints.restore(spec):
+            state, position = restored
+        else:
+            params, position = start()
+            begin = jax.jit(
+                lambda p: fresh_state(optimizer, p), out_shardings=layout.shardings(spec)
+            )
+            state = begin(params)
+            del params
+        done = int(state.step)
+        require(
+            done <= steps, f"{stage.name} has run {done:,} steps; it cannot go back to {steps:,}"
+        )
+        if done == steps:
+            return state.params, position
+        if restored:
+            log.info("%s: resuming from step %d", stage.name, done)
+
+        advance = compiled_step(stage.objective, optimizer, layout, seed)
+        metrics = closing(MetricsLog(workdir, stage.name, done))
+        progress = closing(Progress(stage.name, done, stage.schedule, metrics, intervals.log))
+        batches = closing(_one_ahead(stage.stream.batches(position)))
+        must_stop = stack.enter_context(_termination())
+        for step in range(done + 1, steps + 1):
+            batch, position = next(batches)
+            state, step_metrics = advance(state, stage.frozen, layout.global_batch(batch))
+            progress.add(step, step_metrics)
+            stopping = must_stop(step)
+            if step % intervals.evaluate == 0 or step == steps:
+                progress.drain()
+                metrics.write(step, stage.evaluate({**stage.frozen, **state.params}))
+            if step % intervals.checkpoint == 0 or step == steps or stopping:
+                progress.drain()
+                if not _all_finite(state.params):
+                    raise Diverged(stage.name, step)
+                metrics.flush()
+                checkpoints.save(step, state, position)
+            if stopping:
+                raise Preempted(f"{stage.name} stopped at step {step}; the same command resumes it")
+    return state.params, position
+
+
+@jax.jit
+def _all_finite(params: Params) -> jax.Array:
+    return jnp.all(jnp.array([jnp.isfinite(x).all() for x in jax.tree.leaves(params)]))
+
+
+def _one_ahead(items: Iterator[Any]) -> Any:
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items)
+        while True:
+            ready, coming = coming.result(), pool.submit(next, items)
+            yield ready
+
+
+@contextlib.contextmanager
+def _termination() -> Iterator[Callable[[int], bool]]:
+    """Yields whether to stop after a step. With several hosts, all get the same answer."""
+    if jax.process_count() > 1:
+        yield multihost_utils.reached_preemption_sync_point
+    elif threading.current_thread() is not threading.main_thread():
+        yield lambda _: False
+    else:
+        asked = threading.Event()
+        previous = signal.signal(signal.SIGTERM, lambda *_: asked.set())
+        try:
+            yield lambda _: asked.is_set()
+        finally:
+            signal.signal(signal.SIGTERM, previous)

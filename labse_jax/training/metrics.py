@@ -1,0 +1,66 @@
+"""A run's metrics, as JSON Lines and for TensorBoard. Only the first host writes."""
+
+import json
+import os
+import tempfile
+import time
+from typing import Any
+
+from tensorboardX import SummaryWriter
+
+from labse_jax import storage
+from labse_jax.parallel import hosts
+from labse_jax.text.lines import read_lines
+
+_FLUSH_SECONDS = 20
+
+
+def read_metrics(workdir: str) -> list[dict[str, Any]]:
+    path = f"{workdir}/metrics.jsonl"
+    return [json.loads(line) for line in read_lines(path) if line] if storage.exists(path) else []
+
+
+class MetricsLog:
+    """The log of one stage from `step` on; what a killed run logged past that step is dropped."""
+
+    def __init__(self, workdir: str, stage: str, step: int) -> None:
+        self._workdir, self._stage = workdir, stage
+        self._board: SummaryWriter | None = None
+        self._flushed = time.monotonic()
+        if not hosts.is_first():
+            return
+        self._lines = [
+            json.dumps(row)
+            for row in read_metrics(workdir)
+            if row["stage"] != stage or 0 < row["step"] <= step
+        ]
+        self._events = f"{workdir}/tensorboard/{stage}"
+        local = tempfile.mkdtemp() if storage.is_remote(workdir) else self._events
+        self._board = SummaryWriter(local, purge_step=step + 1)
+
+    def write(self, step: int, values: dict[str, float]) -> None:
+        if self._board is None or not values:
+            return
+        self._lines.append(json.dumps({"stage": self._stage, "step": step, **values}))
+        for name, value in values.items():
+            self._board.add_scalar(name, value, step)
+        if time.monotonic() - self._flushed > _FLUSH_SECONDS:
+            self.flush()
+
+    def flush(self) -> None:
+        # Written whole, because a bucket cannot append and a kill must not leave half a line.
+        if self._board is None:
+            return
+        content = "".join(line + "\n" for line in self._lines).encode()
+        storage.write_bytes(f"{self._workdir}/metrics.jsonl", content)
+        self._board.flush()
+        if storage.is_remote(self._events):
+            for name in os.listdir(self._board.logdir):
+                events = storage.read_bytes(f"{self._board.logdir}/{name}")
+                storage.write_bytes(f"{self._events}/{name}", events)
+        self._flushed = time.monotonic()
+
+    def close(self) -> None:
+        if self._board is not None:
+            self._board.close()
+        self.flush()
