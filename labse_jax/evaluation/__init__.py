@@ -1,0 +1,1 @@
+"""Benchmarks. Each takes an encoder as a callable."""

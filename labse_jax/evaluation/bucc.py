@@ -1,0 +1,110 @@
+"""BUCC 2018: mine the few translations hidden in two monolingual files."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from labse_jax.errors import UserError, require
+from labse_jax.evaluation.report import Encode, Report, Row, find_files
+from labse_jax.mining.search import Matches, best_matches
+from labse_jax.text.languages import canonical_language
+from labse_jax.text.lines import read_lines
+
+_PAPER = {
+    "forward": {"fr-en": 88.7, "de-en": 92.5, "ru-en": 88.9, "zh-en": 88.9},
+    "backward": {"fr-en": 87.8, "de-en": 92.0, "ru-en": 88.4, "zh-en": 89.0},
+}
+
+
+@dataclass(frozen=True)
+class Task:
+    """Distinct texts of each side, and the gold pairs as indices into them."""
+
+    pair: str
+    split: str
+    sources: list[str]
+    targets: list[str]
+    gold: set[tuple[int, int]]
+
+
+def read(data: str, languages: Sequence[str] = ()) -> list[Task]:
+    """Every `xx-en.SPLIT.gold` under `data`, with its `.xx` and `.en` files."""
+    wanted = {canonical_language(code) for code in languages}
+    tasks = []
+    for path in find_files(data, "*-en.*.gold"):
+        match = re.search(r"(\w+)-en\.(\w+)\.gold$", path)
+        if match and (not wanted or canonical_language(match[1]) in wanted):
+            tasks.append(_read_task(path.removesuffix("gold"), match[1], match[2]))
+    require(tasks, f"{data} has no BUCC files for {', '.join(languages) or 'any language'}")
+    return tasks
+
+
+def _two_columns(path: str) -> Iterator[tuple[int, str, str]]:
+    for number, line in enumerate(read_lines(path), 1):
+        if line.strip():
+            key, tab, value = line.partition("\t")
+            require(tab, f"{path}, line {number}: expected an id, a tab and the rest")
+            yield number, key.strip(), value.strip()
+
+
+def _read_side(path: str) -> tuple[list[str], dict[str, int]]:
+    """The same text stands under several ids, and no model could tell those apart."""
+    index_of_text: dict[str, int] = {}
+    index_of_id = {
+        key: index_of_text.setdefault(text, len(index_of_text))
+        for _, key, text in _two_columns(path)
+    }
+    return list(index_of_text), index_of_id
+
+
+def _read_task(stem: str, language: str, split: str) -> Task:
+    sources, source_ids = _read_side(stem + language)
+    targets, target_ids = _read_side(stem + "en")
+    gold = set()
+    for number, source, target in _two_columns(stem + "gold"):
+        try:
+            gold.add((source_ids[source], target_ids[target]))
+        except KeyError as error:
+            raise UserError(f"{stem}gold, line {number}: no sentence has the id {error}") from None
+    require(gold, f"{stem}gold is empty")
+    return Task(f"{language}-en", split, sources, targets, gold)
+
+
+def best_threshold(cosines: np.ndarray, correct: np.ndarray, gold_pairs: int) -> Row:
+    """Precision, recall and F, in percent, at the threshold with the best F."""
+    order = np.argsort(-cosines, kind="stable")
+    ranked, hits = cosines[order], np.cumsum(correct[order])
+    f_scores = 2 * hits / (np.arange(1, len(hits) + 1) + gold_pairs)
+    # A threshold cannot separate equal scores.
+    last = int(np.argmax(np.where(np.append(ranked[1:] < ranked[:-1], True), f_scores, -1)))
+    return {
+        "threshold": float(ranked[last]),
+        "precision": 100 * float(hits[last]) / (last + 1),
+        "recall": 100 * float(hits[last]) / gold_pairs,
+        "f": 100 * float(f_scores[last]),
+    }
+
+
+def _score(matches: Matches, gold: set[tuple[int, int]]) -> Row:
+    correct = np.array([pair in gold for pair in enumerate(matches.index.tolist())])
+    return best_threshold(matches.cosine, correct, len(gold))
+
+
+def evaluate(tasks: list[Task], encode: Encode) -> Report:
+    tables: dict[str, list[Row]] = {"forward": [], "backward": []}
+    for task in tasks:
+        forward, backward = best_matches(encode(task.sources), encode(task.targets))
+        scores = {
+            "forward": _score(forward, task.gold),
+            "backward": _score(backward, {(target, source) for source, target in task.gold}),
+        }
+        for direction, score in scores.items():
+            paper = _PAPER[direction].get(task.pair)
+            label = {"set": f"{task.pair} {task.split}", "gold_pairs": len(task.gold)}
+            tables[direction].append({**label, **score, "paper": paper})
+    notes = ["Forward is xx to en. The threshold is the one with the best F on these very files."]
+    if any(task.split != "training" for task in tasks):
+        notes.append("The paper's figures are for the training sets, which are larger and harder.")
+    return Report("bucc", "f", "BUCC 2018: best match by cosine", tables, notes)

@@ -1,0 +1,70 @@
+"""Pictures: a benchmark's bars, and a run's curves."""
+
+import io
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from labse_jax import storage
+from labse_jax.errors import require
+from labse_jax.evaluation.report import Report
+
+
+def picture_format(path: str) -> str:
+    kind = os.path.splitext(path)[1].lower().removeprefix(".")
+    require(kind in ("png", "svg", "pdf"), f"{path}: a plot is a .png, .svg or .pdf file")
+    return kind
+
+
+def _save(figure: Figure, path: str) -> None:
+    picture = io.BytesIO()
+    figure.savefig(picture, format=picture_format(path), dpi=110)
+    storage.write_bytes(path, picture.getvalue())
+
+
+def draw_report(report: Report, path: str) -> None:
+    longest = max(map(len, report.tables.values()))
+    figure = Figure((max(6.5, longest * 0.14), 3.2 * len(report.tables)), layout="constrained")
+    figure.suptitle(report.title)
+    panels = figure.subplots(len(report.tables), squeeze=False)[:, 0]
+    for panel, (name, rows) in zip(panels, report.tables.items(), strict=True):
+        many = len(rows) > 12
+        rows = sorted(rows, key=lambda row: -row[report.metric]) if many else rows
+        bars = panel.bar(range(len(rows)), [row[report.metric] for row in rows], label="this model")
+        labels = [str(next(iter(row.values()))).replace(" ", "\n") for row in rows]
+        panel.set_xticks(range(len(rows)), labels, rotation=90 * many, size=8, parse_math=False)
+        if not many:
+            panel.bar_label(bars, fmt="%.1f", label_type="center", color="white")
+        if published := [(at, row["paper"]) for at, row in enumerate(rows) if row.get("paper")]:
+            panel.plot(*zip(*published, strict=True), "D", color="tab:orange", label="paper")
+            panel.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+        panel.set(title=name, ylabel=f"{report.metric.replace('_', ' ')} (%)", ylim=(0, 102))
+        panel.margins(x=0.005 if many else 0.1)
+    _save(figure, path)
+
+
+def draw_curves(metrics: Sequence[Mapping[str, Any]], path: str) -> None:
+    """A column for each stage of a run: its losses above its held-out accuracies."""
+    stages = list(dict.fromkeys(row["stage"] for row in metrics))
+    figure = Figure((max(6, 4 * len(stages)), 6), layout="constrained")
+    columns = figure.subplots(2, len(stages), squeeze=False, sharex="col").T
+    for stage, (losses, accuracies) in zip(stages, columns, strict=True):
+        curves: dict[str, list[tuple[int, float]]] = {}
+        for row in (row for row in metrics if row["stage"] == stage):
+            for name, value in row.items():
+                curves.setdefault(name, []).append((row["step"], value))
+        for name, points in curves.items():
+            kind, _, part = name.partition("/")
+            if kind == "loss":
+                losses.plot(*zip(*points, strict=True), color="gray", label="training")
+            elif kind in ("held_out_loss", "held_out_accuracy"):
+                panel = losses if kind == "held_out_loss" else accuracies
+                panel.plot(*zip(*points, strict=True), ".-", label=f"held-out {part}")
+        losses.set(title=stage, ylabel="loss")
+        accuracies.set(xlabel="step", ylabel="accuracy (%)", xlim=(0, None), ylim=(0, None))
+        for panel in (losses, accuracies):
+            if 0 < len(panel.lines) <= 12:
+                panel.legend(frameon=False, fontsize=8)
+    _save(figure, path)

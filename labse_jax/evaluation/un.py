@@ -1,0 +1,89 @@
+"""The United Nations corpus: find an English sentence's translation in the whole pool."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from labse_jax import storage
+from labse_jax.errors import require
+from labse_jax.evaluation.report import Encode, Report, Row, find_files
+from labse_jax.mining.search import best_matches
+from labse_jax.text.languages import canonical_language
+from labse_jax.text.lines import BadRows, read_parallel_lines
+
+_PAPER = {"es": 91.1, "fr": 88.3, "ru": 90.8, "zh": 87.7, "ar": None}
+_PAPER_POOL = 9_500_000
+_CHUNK = 1 << 17
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """`stem.en`, and `stem.xx` for each of the languages."""
+
+    stem: str
+    languages: list[str]
+
+
+def read(data: str, languages: Sequence[str] = ()) -> list[Corpus]:
+    wanted = [canonical_language(code) for code in languages] or list(_PAPER)
+    corpora = []
+    for english in find_files(data, "*.en"):
+        stem = english.removesuffix(".en")
+        if present := [code for code in wanted if storage.exists(f"{stem}.{code}")]:
+            corpora.append(Corpus(stem, present))
+    require(corpora, f"{data} has no .en file with a {' or '.join(wanted)} file beside it")
+    return corpora
+
+
+def _embed_to_disk(texts: list[str], encode: Encode) -> np.ndarray:
+    first = encode(texts[:_CHUNK])
+    with tempfile.TemporaryFile() as file:
+        vectors = np.memmap(file, np.float32, "w+", shape=(len(texts), first.shape[1]))
+    vectors[:_CHUNK] = first
+    for start in range(_CHUNK, len(texts), _CHUNK):
+        vectors[start : start + _CHUNK] = encode(texts[start : start + _CHUNK])
+    return vectors
+
+
+def _distinct_pairs(stem: str, language: str) -> tuple[list[str], list[str], np.ndarray]:
+    """Each side's distinct texts, and the two indices of every line."""
+    english: dict[str, int] = {}
+    pool: dict[str, int] = {}
+    lines = read_parallel_lines(f"{stem}.en", f"{stem}.{language}", BadRows())
+    indices = (
+        (english.setdefault(left, len(english)), pool.setdefault(right, len(pool)))
+        for _, left, right in lines
+        if left and right
+    )
+    pairs = np.fromiter(indices, np.dtype((np.int64, 2)))
+    require(len(pairs), f"{stem}.{language} is empty")
+    return list(english), list(pool), pairs
+
+
+def evaluate(corpora: list[Corpus], encode: Encode) -> Report:
+    rows: list[Row] = []
+    embedded: list[str] = []
+    for corpus in corpora:
+        for language in corpus.languages:
+            english, pool, pairs = _distinct_pairs(corpus.stem, language)
+            if english != embedded:
+                embedded, queries = english, _embed_to_disk(english, encode)
+            found, _ = best_matches(queries, _embed_to_disk(pool, encode))
+            # A sentence with several translations is right with any of them.
+            right = np.unique(pairs[found.index[pairs[:, 0]] == pairs[:, 1], 0])
+            name = os.path.basename(corpus.stem).removeprefix("UNv1.0.")
+            rows.append(
+                {
+                    "set": f"en-{language} {name}",
+                    "pool": len(pool),
+                    "p_at_1": 100 * len(right) / len(english),
+                    "paper": _PAPER.get(language),
+                }
+            )
+    notes = []
+    if any(row["pool"] < 0.9 * _PAPER_POOL for row in rows):
+        notes.append("The paper's pool is 9.5M sentences; a smaller pool is much easier.")
+    return Report("un", "p_at_1", "UN: precision at 1, en to xx", {"sets": rows}, notes)

@@ -1,0 +1,49 @@
+"""Finds the local folder of a model that is named by a path, a bucket or Hugging Face."""
+
+import atexit
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+from labse_jax import storage
+from labse_jax.errors import UserError
+
+DEFAULT_MODEL = "sentence-transformers/LaBSE"
+_WEIGHTS = ["model.safetensors", "mlm_head.safetensors", "*_Dense/*.safetensors"]
+
+
+def locate(model: str, weights: bool = True) -> Path:
+    if storage.is_remote(model):
+        return _copy_from_bucket(model.rstrip("/"))
+    folder = Path(model).expanduser()
+    if folder.is_dir():
+        if not (folder / "config.json").exists() and (folder / "model" / "config.json").exists():
+            return folder / "model"
+        return folder
+    if folder.exists():
+        raise UserError(f"{model} is a file; a model is a folder or a Hugging Face name")
+    if not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", model):
+        raise UserError(f"{model}: no such model folder")
+    return _download(model, ["*.json", "README.md", *(_WEIGHTS if weights else ())])
+
+
+def _download(name: str, patterns: list[str]) -> Path:
+    import huggingface_hub
+
+    try:
+        return Path(huggingface_hub.snapshot_download(name, allow_patterns=patterns))
+    except Exception as error:  # The hub client raises its HTTP library's errors as they are.
+        cause = str(error).strip().split("\n")[0]
+        raise UserError(
+            f"{name} is not a folder, and cannot be fetched from Hugging Face: {cause}"
+        ) from None
+
+
+def _copy_from_bucket(model: str) -> Path:
+    if not storage.exists(f"{model}/config.json"):
+        raise UserError(f"{model}: no such model folder")
+    scratch = tempfile.mkdtemp(prefix="labse-jax-")
+    atexit.register(shutil.rmtree, scratch, ignore_errors=True)
+    storage.filesystem(model).get(f"{model}/", f"{scratch}/", recursive=True)
+    return Path(scratch)

@@ -1,0 +1,111 @@
+"""The public Python interface."""
+
+import logging
+import os
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from labse_jax.inference.folder_reader import load_model
+from labse_jax.inference.folder_writer import save_model
+from labse_jax.inference.hub import DEFAULT_MODEL
+from labse_jax.inference.model import Model
+from labse_jax.inference.runner import Runner
+from labse_jax.parallel.hardware import resolve_precision
+from labse_jax.text.progress import progress_bar
+
+_WINDOW = 16384
+
+log = logging.getLogger(__name__)
+
+
+class TextEmbedder:
+    """Text to vectors. The commands use this directly, for its counts and progress."""
+
+    def __init__(self, model: Model, precision: str) -> None:
+        self.model = model
+        self.precision = resolve_precision(precision)
+        self._run = Runner(model, self.precision)
+
+    def embed(
+        self, texts: Sequence[str], advance: Callable[[int], object] = lambda _: None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each text's vector, and whether it was truncated. A repeated text is encoded once."""
+        index_of: dict[str, int] = {}
+        inverse = np.array([index_of.setdefault(text, len(index_of)) for text in texts], np.int64)
+        distinct = list(index_of)
+        advance(len(texts) - len(distinct))
+        vectors = np.empty((len(distinct), self.model.config.dimension), np.float32)
+        truncated = np.empty(len(distinct), bool)
+        for start in range(0, len(distinct), _WINDOW):
+            window = slice(start, start + _WINDOW)
+            sequences, truncated[window] = self.model.tokenizer.sequences(
+                distinct[window], self.model.max_length
+            )
+            vectors[window] = self._run(sequences, advance)
+        if len(distinct) == len(texts):
+            return vectors, truncated
+        return vectors[inverse], truncated[inverse]
+
+
+class SentenceEncoder:
+    """Embeds sentences of any language in one space.
+
+    Example:
+        encoder = SentenceEncoder.load("sentence-transformers/LaBSE")
+        vectors = encoder.encode(["Good morning.", "Guten Morgen."])
+        encoder.similarity(vectors, vectors)
+    """
+
+    def __init__(self, embedder: TextEmbedder) -> None:
+        """Use `load`."""
+        self._embedder = embedder
+
+    @classmethod
+    def load(
+        cls,
+        model: str | os.PathLike[str] = DEFAULT_MODEL,
+        precision: str = "auto",
+        *,
+        prompt: str | None = None,
+    ) -> "SentenceEncoder":
+        """Loads a folder or a Hugging Face name. `prompt` goes before every sentence."""
+        precision = resolve_precision(precision)
+        return cls(TextEmbedder(load_model(os.fspath(model), prompt), precision))
+
+    @property
+    def dimension(self) -> int:
+        return self._embedder.model.config.dimension
+
+    def encode(self, sentences: str | Iterable[str], *, progress: bool = False) -> np.ndarray:
+        """A float32 row for each sentence, in order. A single string gives a single vector."""
+        if isinstance(sentences, str):
+            return self.encode([sentences])[0]
+        texts = list(sentences)
+        for index, text in enumerate(texts):
+            if not isinstance(text, str):
+                raise TypeError(f"sentence {index} is {type(text).__name__}, not str")
+        with progress_bar(len(texts), " sentences", show=progress) as bar:
+            vectors, truncated = self._embedder.embed(texts, bar.update)
+        if truncated.any():
+            limit = self._embedder.model.max_length
+            log.warning(
+                "%d of %d sentences were cut to %d tokens", truncated.sum(), len(texts), limit
+            )
+        return vectors
+
+    def similarity(
+        self, first: str | Iterable[str] | np.ndarray, second: str | Iterable[str] | np.ndarray
+    ) -> np.ndarray:
+        """The matrix of cosines between two sets of sentences or of vectors."""
+        return self._unit_rows(first) @ self._unit_rows(second).T
+
+    def _unit_rows(self, items: str | Iterable[str] | np.ndarray) -> np.ndarray:
+        if not (isinstance(items, np.ndarray) and items.dtype.kind == "f"):
+            items = self.encode(items)
+        vectors = np.atleast_2d(items).astype(np.float32)
+        return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Writes a sentence-transformers folder, in float32. It must be new or empty."""
+        save_model(self._embedder.model, os.fspath(folder))
