@@ -1,0 +1,56 @@
+"""The `labse-jax` command."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from labse_jax import __version__
+from labse_jax.cli import embed, evaluate, train, vocab
+from labse_jax.errors import UserError
+
+_COMMANDS = {"train": train, "embed": embed, "eval": evaluate, "vocab": vocab}
+_QUIET_LIBRARIES = {
+    "TF_CPP_MIN_LOG_LEVEL": "3",
+    "TF_ENABLE_ONEDNN_OPTS": "0",
+    "HF_HUB_VERBOSITY": "error",
+    # Otherwise Orbax's path library would load TensorFlow to reach a bucket.
+    "EPATH_USE_TF": "0",
+}
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "labse-jax", description="Train and use language-agnostic sentence embeddings."
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, module in _COMMANDS.items():
+        # No abbreviations: a flag added later would make them ambiguous and break scripts.
+        command = commands.add_parser(
+            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
+        )
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(arguments)
+    for name, value in _QUIET_LIBRARIES.items():
+        os.environ.setdefault(name, value)
+    log = logging.getLogger("labse_jax")
+    log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False
+    log.setLevel(logging.INFO)
+    try:
+        args.run(args)
+    except BrokenPipeError:
+        return 141
+    except (UserError, OSError) as error:
+        print(f"labse-jax: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("labse-jax: interrupted", file=sys.stderr)
+        return 130
+    return 0

@@ -1,0 +1,50 @@
+"""Arguments that several commands share."""
+
+import argparse
+
+from labse_jax.inference.hub import DEFAULT_MODEL
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model",
+        default=DEFAULT_MODEL,
+        help="a model folder or a Hugging Face name (default: %(default)s)",
+    )
+
+
+def add_encoder(parser: argparse.ArgumentParser) -> None:
+    add_model(parser)
+    parser.add_argument(
+        "--precision",
+        default="auto",
+        choices=("auto", "float32", "bfloat16"),
+        help="auto is bfloat16 on hardware that multiplies it natively (default: auto)",
+    )
+    parser.add_argument("--prompt", help="text to put before every sentence, such as 'query: '")
+
+
+def add_corpus(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--pairs",
+        action="append",
+        default=[],
+        metavar="P",
+        help="parallel text, as en-de=pairs.tsv or en-de=corpus.en,corpus.de; repeatable",
+    )
+    parser.add_argument(
+        "--mono",
+        action="append",
+        default=[],
+        metavar="P",
+        help="monolingual text, as de=text.txt; repeatable",
+    )
+    parser.add_argument(
+        "--skip_bad_rows",
+        action="store_true",
+        help="count and skip rows that cannot be used, instead of stopping at the first",
+    )
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON instead of tables")

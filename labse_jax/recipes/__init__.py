@@ -1,0 +1,1 @@
+"""Data, an objective and the loop, wired into stages."""

@@ -1,0 +1,90 @@
+"""What every stage of a run needs at hand."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+
+from labse_jax.data.mixture_reader import Reading
+from labse_jax.errors import require
+from labse_jax.inference.model import Model
+from labse_jax.models.config import EncoderConfig, Normalize, Projection
+from labse_jax.models.encoder import Params
+from labse_jax.parallel import hosts
+from labse_jax.parallel.hardware import resolve_precision
+from labse_jax.parallel.layout import Layout
+from labse_jax.parallel.table import padded_rows
+from labse_jax.recipes.settings import Settings
+from labse_jax.training.interfaces import Position
+from labse_jax.training.loop import Intervals, Stage, train
+
+_BY_ROW = ("table", "new_table", "mlm_bias")
+
+
+@dataclass(frozen=True)
+class Context:
+    settings: Settings
+    workdir: str
+    layout: Layout
+
+    @property
+    def host_groups(self) -> int:
+        return self.layout.groups // jax.process_count()
+
+    def per_group(self, name: str, batch_size: int) -> int:
+        groups = self.layout.groups
+        require(
+            batch_size % groups == 0,
+            f"{name} = {batch_size} must be a multiple of the {groups} data-parallel devices",
+        )
+        return batch_size // groups
+
+    def encoder_config(self, vocab_size: int, start: Model | None) -> EncoderConfig:
+        """The shape of the starting model if there is one, else that of the settings."""
+        run, encoder = self.settings.run, self.settings.encoder
+        if start is None:
+            head = (Projection(encoder.width), Normalize())
+            config = EncoderConfig(vocab_size, head=head, **dataclasses.asdict(encoder))
+        else:
+            config = start.config
+            if config.head[-1:] != (Normalize(),):
+                config = dataclasses.replace(config, head=(*config.head, Normalize()))
+        dtype = resolve_precision(run.precision)
+        return dataclasses.replace(config, dropout=encoder.dropout, dtype=dtype, remat=run.remat)
+
+    def reading(self, mixture: Any, length: int) -> Reading:
+        return Reading(
+            mixture, length, self.settings.run.seed, jax.process_index(), jax.process_count()
+        )
+
+    def place(self, params: Params) -> Params:
+        """Host weights into their shards, with the vocabulary's rows padded to fit the mesh."""
+
+        def padded(rows: np.ndarray) -> np.ndarray:
+            result = np.zeros((padded_rows(max(len(rows), 1)), *rows.shape[1:]), np.float32)
+            result[: len(rows)] = rows
+            return result
+
+        return self.layout.place({k: padded(v) if k in _BY_ROW else v for k, v in params.items()})
+
+    def train(
+        self, stage: Stage, start: Callable[[], tuple[Params, Position]]
+    ) -> tuple[Params, Position]:
+        run = self.settings.run
+        intervals = Intervals(run.log_every, run.evaluate_every, run.checkpoint_every)
+        return train(stage, start, self.layout, self.workdir, intervals, run.seed)
+
+
+def fetch(params: Params, rows: int) -> Params:
+    """Sharded weights back on the host, less the padding of the vocabulary's rows."""
+    return {k: v[:rows] if k in _BY_ROW else v for k, v in hosts.to_host(params).items()}
+
+
+def require_length(name: str, length: int, config: EncoderConfig) -> None:
+    require(
+        length <= config.max_positions,
+        f"{name} = {length} is more than the encoder's {config.max_positions} positions",
+    )

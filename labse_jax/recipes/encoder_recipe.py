@@ -1,0 +1,80 @@
+"""The paper's recipe: a vocabulary, pretraining and ranking, or one of the last two alone."""
+
+from collections.abc import Sequence
+
+from labse_jax.data.groups import Group
+from labse_jax.data.shards import Prepared, token_ids
+from labse_jax.errors import require
+from labse_jax.inference.model import Model
+from labse_jax.models.config import EncoderConfig
+from labse_jax.models.encoder import Params
+from labse_jax.recipes import pretrain, rank
+from labse_jax.recipes.context import Context, fetch
+from labse_jax.recipes.held_out import HeldOutRetrieval
+from labse_jax.recipes.outcome import Outcome, accuracy_before, retrieval_outcome
+from labse_jax.recipes.preparation import prepare, run_tokenizer
+from labse_jax.text.tokenizer import Tokenizer
+from labse_jax.training.interfaces import Position
+from labse_jax.training.loop import Stage
+from labse_jax.training.step import random_params
+
+
+def check(context: Context, groups: Sequence[Group], start: Model | None) -> None:
+    """Finds settings that do not go together, before any work."""
+    settings = context.settings
+    config = context.encoder_config(settings.vocabulary.size, start)
+    require(not settings.corpus.replay, "--replay is for finetune.gin")
+    require(
+        not (start and settings.vocabulary.file), "--init has its vocabulary; drop Vocabulary.file"
+    )
+    if "pretrain" in settings.run.stages:
+        pretrain.plan(context, config)
+    if "rank" in settings.run.stages:
+        require(settings.corpus.pairs, "ranking needs parallel text: give --pairs en-de=FILE")
+        rank.plan(context, config)
+
+
+def prepare_text(
+    context: Context, groups: Sequence[Group], start: Model | None
+) -> tuple[EncoderConfig, Tokenizer, list[Prepared]]:
+    settings = context.settings
+    tokenizer = start.tokenizer if start else run_tokenizer(context.workdir, groups, settings)
+    config = context.encoder_config(tokenizer.size, start)
+    used = [g for g in groups if len(g.languages) == 2 or "pretrain" in settings.run.stages]
+    featurize = token_ids(tokenizer, config.max_positions - 2)
+    return config, tokenizer, [prepare(context.workdir, g, featurize, settings) for g in used]
+
+
+def run(context: Context, groups: Sequence[Group], start: Model | None) -> Outcome:
+    settings = context.settings
+    config, tokenizer, prepared = prepare_text(context, groups, start)
+    max_length = start.max_length if start else config.max_positions
+
+    def as_model(params: Params) -> Model:
+        return Model(config, fetch(params, config.vocab_size), tokenizer, max_length)
+
+    if "rank" not in settings.run.stages:
+        pretrainer = pretrain.Pretrainer(context, config, tokenizer, prepared)
+        params = pretrainer.run(start)
+        return Outcome(as_model(params), prepared, pretrainer.held_out_table(params))
+
+    pairs = [group for group in prepared if len(group.languages) == 2]
+    objective, schedule, stream = rank.wire(context, config, tokenizer, pairs)
+    retrieval = HeldOutRetrieval(
+        pairs, tokenizer, settings.ranking.length, context.layout, objective
+    )
+
+    def untrained() -> Params:
+        if start is None:
+            return random_params(objective, context.layout, settings.run.seed)
+        return context.place({name: start.params[name] for name in ("table", "encoder")})
+
+    def begin() -> tuple[Params, Position]:
+        if "pretrain" not in settings.run.stages:
+            return untrained(), {}
+        params = pretrain.Pretrainer(context, config, tokenizer, prepared).run(start)
+        return {name: params[name] for name in ("table", "encoder")}, {}
+
+    before = accuracy_before(context, lambda: retrieval.accuracies(untrained()))
+    params, _ = context.train(Stage("rank", objective, schedule, stream, retrieval.metrics), begin)
+    return retrieval_outcome(as_model(params), prepared, before, retrieval, params)

@@ -1,0 +1,124 @@
+"""What a run has made: its model with a card, and its results."""
+
+import dataclasses
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from labse_jax import __version__, storage
+from labse_jax.data.shards import Prepared
+from labse_jax.inference.folder_writer import save_model
+from labse_jax.inference.model import Model
+from labse_jax.models.encoder import Params
+from labse_jax.parallel import hosts
+from labse_jax.recipes.context import Context
+from labse_jax.recipes.held_out import HeldOutRetrieval
+from labse_jax.text.languages import UNKNOWN
+from labse_jax.text.tables import markdown_table, markdown_text
+
+FORMAT = 1
+_LOCAL_NAMES = ("Corpus.pairs", "Corpus.mono", "Corpus.replay", "Vocabulary.file", "Run.init")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`held_out` has a row for each language pair, or, after pretraining alone, each objective."""
+
+    model: Model
+    groups: Sequence[Prepared]
+    held_out: list[dict[str, Any]]
+    examples: list[dict[str, Any]] = field(default_factory=list)
+
+
+def accuracy_before(context: Context, measure: Callable[[], dict[str, float]]) -> dict[str, float]:
+    """The starting model's held-out accuracy, measured once for the run."""
+    path = f"{context.workdir}/baseline.json"
+    known = storage.exists(path)
+    hosts.wait_for_all("baseline")
+    if known:
+        return dict(storage.read_versioned(path, FORMAT)["accuracy"])
+    accuracy = measure()
+    if hosts.is_first():
+        storage.write_json(path, {"format": FORMAT, "accuracy": accuracy})
+    return accuracy
+
+
+def retrieval_outcome(
+    model: Model,
+    groups: Sequence[Prepared],
+    before: dict[str, float],
+    retrieval: HeldOutRetrieval,
+    params: Params,
+) -> Outcome:
+    after, examples = retrieval.with_examples(params)
+    sizes = {group.name: len(group.held_out) for group in groups}
+    rows: list[dict[str, Any]] = [
+        {"pair": name, "held_out": sizes[name], "before": before[name], "after": accuracy}
+        for name, accuracy in after.items()
+    ]
+    if len(rows) > 1:
+        means = {key: statistics.fmean(row[key] for row in rows) for key in ("before", "after")}
+        rows.append({"pair": "mean", "held_out": None, **means})
+    return Outcome(model, groups, rows, examples)
+
+
+def publish(context: Context, outcome: Outcome) -> None:
+    if hosts.is_first():
+        model = dataclasses.replace(outcome.model, card=_card(context, outcome))
+        save_model(model, f"{context.workdir}/model", replace=True)
+        results = {"format": FORMAT, "held_out": outcome.held_out, "examples": outcome.examples}
+        storage.write_json(f"{context.workdir}/results.json", results)
+    hosts.wait_for_all("published")
+
+
+def _card(context: Context, outcome: Outcome) -> str:
+    config, run = outcome.model.config, context.settings.run
+    codes = {code.partition("_")[0] for group in outcome.groups for code in group.languages}
+    data = [{"text": group.name, "training_rows": group.size} for group in outcome.groups]
+    # Paths are left out: a card gets shared, and they mean nothing elsewhere.
+    recipe = [
+        f"{k} = {v!r}" for k, v in context.settings.bindings().items() if k not in _LOCAL_NAMES
+    ]
+    start = (
+        markdown_text("/".join(run.init.rstrip("/").split("/")[-2:]))
+        if run.init
+        else "random weights"
+    )
+    measure = (
+        "Accuracy in percent of finding a held-out sentence's translation, before and after training."
+        if "after" in (outcome.held_out or [{}])[0]
+        else "Loss, and accuracy in percent, of predicting masked tokens in held-out text."
+    )
+    lines = [
+        "---",
+        f"language: {sorted(codes - {UNKNOWN})}",
+        "library_name: sentence-transformers",
+        "pipeline_tag: sentence-similarity",
+        "tags: [sentence-transformers, labse-jax]",
+        "---",
+        "",
+        "# A multilingual sentence encoder",
+        "",
+        f"Trained with labse-jax {__version__} ({', '.join(run.stages)}) from {start}. It has "
+        f"{config.layers} layers of width {config.width} and {config.vocab_size:,} pieces, and gives "
+        f"{config.dimension} numbers for up to {outcome.model.max_length} tokens. Load this folder "
+        "with `labse_jax.SentenceEncoder.load` or `sentence_transformers.SentenceTransformer`.",
+        "",
+        "## Languages",
+        "",
+        markdown_table(data),
+        "",
+        "## Results",
+        "",
+        f"{measure} The held-out text comes from the training files.\n\n{markdown_table(outcome.held_out)}"
+        if outcome.held_out
+        else "The files were too small to hold any text out.",
+        "",
+        "## Recipe",
+        "",
+        "```",
+        *recipe,
+        "```",
+    ]
+    return "\n".join(lines) + "\n"

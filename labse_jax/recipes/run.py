@@ -1,0 +1,59 @@
+"""A whole run: checks, the work directory, its recipe and its outcome."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from labse_jax import storage
+from labse_jax.data.groups import Group, gather_groups
+from labse_jax.evaluation.figures import draw_curves
+from labse_jax.inference.folder_reader import load_model
+from labse_jax.inference.model import Model
+from labse_jax.parallel import hosts
+from labse_jax.parallel.layout import Layout
+from labse_jax.recipes import workdir as workdirs
+from labse_jax.recipes.settings import Settings
+from labse_jax.training.metrics import read_metrics
+
+
+def run_training(
+    settings: Settings, workdir: str, config: dict[str, Any], prepare_only: bool = False
+) -> Any:
+    """Returns the outcome, or None after `prepare_only`. `config` is kept in the run's record."""
+    groups = gather_groups(settings.corpus.pairs, settings.corpus.mono)
+    layout = Layout.create(settings.run.model_shards)
+    start = load_model(settings.run.init) if settings.run.init else None
+    # Only now, so that a wrong path is reported without waiting for TensorFlow.
+    from labse_jax.recipes import encoder_recipe, finetune_recipe
+    from labse_jax.recipes.context import Context
+    from labse_jax.recipes.outcome import publish
+
+    recipe = finetune_recipe if "finetune" in settings.run.stages else encoder_recipe
+    context = Context(settings, workdir, layout)
+    recipe.check(context, groups, start)
+    inputs = _inputs(settings, groups, start)
+    with workdirs.locked(workdir):
+        workdirs.claim(workdir, settings, inputs, config)
+        if prepare_only:
+            recipe.prepare_text(context, groups, start)
+            return None
+        try:
+            outcome = recipe.run(context, groups, start)
+        finally:
+            # Also after a stop: a run that has diverged is the one whose curves are wanted.
+            if hosts.is_first() and (metrics := read_metrics(workdir)):
+                draw_curves(metrics, f"{workdir}/curves.png")
+        publish(context, outcome)
+    return outcome
+
+
+def _inputs(settings: Settings, groups: Sequence[Group], start: Model | None) -> dict[str, Any]:
+    from labse_jax.recipes.finetune_text import replay_sources
+
+    inputs: dict[str, Any] = {f"{g.name} text": workdirs.describe_text(g.sources) for g in groups}
+    if settings.corpus.replay:
+        inputs["replay text"] = workdirs.describe_text(replay_sources(settings.corpus.replay))
+    if settings.vocabulary.file:
+        inputs["vocabulary"] = storage.fingerprint(settings.vocabulary.file)
+    if start:
+        inputs["starting model"] = start.fingerprint()
+    return inputs

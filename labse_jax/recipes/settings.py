@@ -1,0 +1,162 @@
+"""Everything a run can be told. Each class is a gin name, and each field one of its parameters."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import pydantic
+from pydantic import Field
+
+from labse_jax.errors import UserError, require
+
+Count = Annotated[int, Field(gt=0)]
+Natural = Annotated[int, Field(ge=0)]
+Length = Annotated[int, Field(ge=8)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Share = Annotated[float, Field(ge=0, le=1)]
+BelowOne = Annotated[float, Field(ge=0, lt=1)]
+
+
+@dataclass(frozen=True)
+class Run:
+    stages: tuple[Literal["pretrain", "rank", "finetune"], ...] = ("pretrain", "rank")
+    init: str | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    remat: bool = False
+    model_shards: Count = 1
+    log_every: Count = 100
+    evaluate_every: Count = 1000
+    checkpoint_every: Count = 1000
+
+
+@dataclass(frozen=True)
+class Corpus:
+    pairs: tuple[str, ...] = ()
+    mono: tuple[str, ...] = ()
+    replay: tuple[str, ...] = ()
+    skip_bad_rows: bool = False
+    max_pairs: Count | None = 100_000_000
+    max_sentences: Count | None = None
+    temperature: Positive = 3.33
+    held_out_fraction: BelowOne = 0.01
+    min_shards: Count = 4
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    size: Annotated[int, Field(ge=16)] = 501_153
+    smoothing: Share = 0.3
+    max_characters: Count = 50_000
+    file: str | None = None
+
+
+@dataclass(frozen=True)
+class Encoder:
+    width: Count = 768
+    layers: Count = 12
+    heads: Count = 12
+    feed_forward: Count = 3072
+    max_positions: Length = 512
+    pooling: Literal["cls", "mean"] = "cls"
+    dropout: BelowOne = 0.1
+
+
+@dataclass(frozen=True)
+class Pretraining:
+    steps: tuple[Count, ...] = (400_000, 800_000, 1_800_000)
+    learning_rates: tuple[Positive, ...] = (8e-4, 5.5e-4, 3e-4)
+    warmup_fraction: BelowOne = 0.01
+    weight_decay: Weight = 0.01
+    batch_size: Count = 8192
+    length: Length = 512
+    mask_rate: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    max_masked: Count = 80
+    tlm_share: Share = 0.5
+
+
+@dataclass(frozen=True)
+class Ranking:
+    steps: Count = 50_000
+    learning_rate: Positive = 1e-5
+    table_learning_rate: Positive | None = None
+    warmup_fraction: BelowOne = 0.0
+    weight_decay: Weight = 0.01
+    batch_size: Count = 2048
+    chunk_size: Count | None = None
+    length: Length = 64
+    margin: Weight = 0.3
+    scale: Positive = 100.0
+    negatives: Literal["global", "local"] = "global"
+
+
+@dataclass(frozen=True)
+class Finetuning:
+    new_pieces: Natural = 8000
+    aligned_start: Share = 0.5
+    train_layers: bool = False
+    epochs: Positive = 6.0
+    learning_rate: Positive = 2e-5
+    table_learning_rate: Positive = 3e-3
+    warmup_fraction: BelowOne = 0.05
+    batch_size: Count = 128
+    length: Length = 64
+    margin: Weight = 0.1
+    scale: Positive = 20.0
+    anchor_weight: Weight = 10.0
+    replay_share: BelowOne = 0.5
+    max_replay: Count = 20_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    run: Run = Run()
+    corpus: Corpus = Corpus()
+    vocabulary: Vocabulary = Vocabulary()
+    encoder: Encoder = Encoder()
+    pretraining: Pretraining = Pretraining()
+    ranking: Ranking = Ranking()
+    finetuning: Finetuning = Finetuning()
+
+    @classmethod
+    def from_bindings(cls, bindings: dict[str, Any]) -> "Settings":
+        """Checks values that are named as in gin, such as `Ranking.steps`."""
+        nested: dict[str, dict[str, Any]] = {}
+        for name, value in bindings.items():
+            section, key = name.split(".")
+            nested.setdefault(section.lower(), {})[key] = value
+        try:
+            settings = pydantic.TypeAdapter(cls).validate_python(nested)
+        except pydantic.ValidationError as error:
+            first = error.errors()[0]
+            name = f"{str(first['loc'][0]).title()}.{first['loc'][1]}"
+            raise UserError(f"{name} = {bindings[name]!r}: {first['msg']}") from None
+        settings._check()
+        return settings
+
+    def bindings(self) -> dict[str, Any]:
+        """The values of the sections that this run's stages use, by their gin names."""
+        unused = {
+            section for stage, section in _OWN_SECTIONS.items() if stage not in self.run.stages
+        }
+        return {
+            f"{section.title()}.{key}": value
+            for section, values in dataclasses.asdict(self).items()
+            for key, value in values.items()
+            if section not in unused
+        }
+
+    def _check(self) -> None:
+        require(
+            self.run.stages in (("pretrain", "rank"), ("pretrain",), ("rank",), ("finetune",)),
+            "Run.stages is ['pretrain', 'rank'], one of those two alone, or ['finetune']",
+        )
+        require(
+            0 < len(self.pretraining.steps) == len(self.pretraining.learning_rates),
+            "Pretraining.steps and Pretraining.learning_rates need one entry for each stacking stage",
+        )
+
+
+SECTIONS = (Run, Corpus, Vocabulary, Encoder, Pretraining, Ranking, Finetuning)
+_OWN_SECTIONS = {"pretrain": "pretraining", "rank": "ranking", "finetune": "finetuning"}
