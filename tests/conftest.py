@@ -1,0 +1,73 @@
+import os
+import tempfile
+
+os.environ.update(
+    NO_GCE_CHECK="true",
+    TPU_SKIP_MDS_QUERY="1",
+    JAX_PLATFORMS="cpu",
+    JAX_NUM_CPU_DEVICES="8",
+    TF_CPP_MIN_LOG_LEVEL="3",
+    EPATH_USE_TF="0",
+)
+
+from pathlib import Path
+
+import fsspec
+import pytest
+from fsspec.implementations.memory import MemoryFileSystem
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _shared_compilations():
+    """The commands that tests start compile the same few programs again and again."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["LABSE_JAX_TEST_CACHE"] = folder
+        yield
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    if not os.environ.get("LABSE_JAX_DATA"):
+        pytest.skip("LABSE_JAX_DATA does not name a folder of public data")
+    return Path(os.environ["LABSE_JAX_DATA"])
+
+
+@pytest.fixture(scope="session")
+def model_folder(tmp_path_factory):
+    from labse_jax.inference.folder_writer import save_model
+    from tests.samples import tiny_model
+
+    folder = tmp_path_factory.mktemp("tiny") / "model"
+    save_model(tiny_model(), str(folder))
+    return folder
+
+
+class _Bucket(MemoryFileSystem):
+    protocol = "gs"
+    root_marker = ""
+    cachable = False
+
+    @classmethod
+    def _strip_protocol(cls, path):
+        return path.removeprefix("gs://").strip("/")
+
+
+@pytest.fixture
+def bucket():
+    """Stands in for Cloud Storage, in memory."""
+    fsspec.register_implementation("gs", _Bucket, clobber=True)
+    yield _Bucket()
+    _Bucket.store.clear()
+    _Bucket.pseudo_dirs[:] = [""]
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process, and gives its status, output and errors."""
+    from labse_jax.cli.main import main
+
+    def run(*arguments):
+        status = main([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return run

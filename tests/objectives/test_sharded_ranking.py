@@ -1,0 +1,127 @@
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from labse_jax.models.encoder import Encoder
+from labse_jax.objectives.ranking import Ranking
+from labse_jax.parallel.layout import Layout
+from labse_jax.text.packing import PairShape, RowPacker, stack
+from tests import reference
+from tests.samples import lively_params, random_sequences, tiny_config
+
+CONFIG = tiny_config()
+PARAMS = {name: lively_params(CONFIG, rows=128)[name] for name in ("table", "encoder")}
+KEY = jax.random.key(3)
+
+
+def make_pairs(duplicates):
+    """32 pairs, of which the last is left out so that one slot stays empty."""
+    random = np.random.default_rng(1)
+    sentences = random_sequences(random, 64)
+    keys = random.integers(0, 30, (32, 2)) if duplicates else np.arange(64).reshape(32, 2)
+    return sentences, keys
+
+
+def make_batch(sentences, keys, groups, chunks):
+    pairs = 32 // (groups * chunks)
+    valid = np.arange(32) < 31
+    packed = []
+    for part in np.arange(32).reshape(-1, pairs):
+        packer = RowPacker(pairs, 24)
+        assert packer.add(*[sentences[key] for key in keys[part[valid[part]]].ravel()])
+        packed.append(packer.packed(2 * pairs, 0))
+    batch = {
+        "rows": stack(packed),
+        "keys": keys.reshape(-1, pairs, 2).astype(np.uint32),
+        "valid": valid.reshape(-1, pairs),
+    }
+    return jax.tree.map(lambda x: x.reshape(groups, chunks, *x.shape[1:]), batch), PairShape(
+        chunks, pairs, pairs, 24
+    )
+
+
+def sharded(objective, batch):
+    layout = objective.layout
+    step = jax.jit(jax.value_and_grad(lambda p, b: objective.loss(p, b, KEY)[0]))
+    return step(layout.place(PARAMS), layout.global_batch(batch))
+
+
+def plain(sentences, keys):
+    def loss(params):
+        vectors = reference.embeddings(CONFIG, params, sentences)[keys[:31]]
+        return reference.ranking_loss(vectors[:, 0], vectors[:, 1], [tuple(k) for k in keys[:31]])
+
+    return jax.jit(jax.value_and_grad(loss))(PARAMS)
+
+
+@pytest.mark.parametrize(
+    ("model_shards", "chunks", "duplicates"), [(1, 1, False), (1, 2, True), (2, 1, True)]
+)
+def test_eight_devices_give_the_plain_loss_and_gradients(model_shards, chunks, duplicates):
+    layout = Layout.create(model_shards)
+    assert layout.mesh.size == 8
+    sentences, keys = make_pairs(duplicates)
+    batch, shape = make_batch(sentences, keys, layout.groups, chunks)
+    loss, gradients = sharded(Ranking(CONFIG, layout, shape), batch)
+    expected_loss, expected_gradients = plain(sentences, keys)
+    assert loss == pytest.approx(expected_loss, rel=1e-5)
+    reference.assert_trees_close(gradients, expected_gradients)
+
+
+def test_local_negatives_are_another_and_easier_loss():
+    sentences, keys = make_pairs(duplicates=False)
+    batch, shape = make_batch(sentences, keys, groups=8, chunks=1)
+    loss, _ = sharded(Ranking(CONFIG, Layout.create(), shape, gather_negatives=False), batch)
+    vectors = reference.embeddings(CONFIG, PARAMS, sentences)
+    parts = np.split(keys[:31], range(4, 31, 4))
+    by_device = [
+        len(p) * reference.ranking_loss(*vectors[p.T], [tuple(k) for k in p]) for p in parts
+    ]
+    assert loss == pytest.approx(sum(by_device) / 31, rel=1e-5)
+    assert loss < 0.9 * reference.ranking_loss(*vectors[keys[:31].T], [tuple(k) for k in keys[:31]])
+
+
+def test_gradient_caching_is_exact_with_dropout_on():
+    config = dataclasses.replace(CONFIG, dropout=0.3)
+    sentences, keys = make_pairs(duplicates=True)
+    batch, shape = make_batch(sentences, keys, groups=1, chunks=4)
+
+    def all_at_once(params):
+        """Keeps every chunk's activations, and encodes nothing twice."""
+        parts = []
+        for chunk, key in enumerate(jax.random.split(KEY, 4)):
+            rows = jax.tree.map(lambda x, at=chunk: x[:, at], batch["rows"])
+            variables, vectors = {"params": params["encoder"]}, params["table"][rows.tokens]
+            parts.append(
+                Encoder(config, train=True).apply(variables, vectors, rows, rngs={"dropout": key})
+            )
+        sides = jnp.concatenate(parts).reshape(32, 2, -1)[:31]
+        return reference.ranking_loss(sides[:, 0], sides[:, 1], [tuple(k) for k in keys[:31]])
+
+    loss, gradients = sharded(
+        Ranking(config, Layout.create(devices=jax.devices()[:1]), shape), batch
+    )
+    expected_loss, expected_gradients = jax.jit(jax.value_and_grad(all_at_once))(PARAMS)
+    assert loss == pytest.approx(expected_loss, rel=1e-5)
+    assert loss != pytest.approx(plain(sentences, keys)[0], rel=1e-2)
+    reference.assert_trees_close(gradients, expected_gradients)
+
+
+def test_gradient_caching_needs_far_less_memory():
+    config, layout = (
+        tiny_config(layers=4, feed_forward=256),
+        Layout.create(devices=jax.devices()[:1]),
+    )
+
+    def temporary_bytes(shape):
+        objective = Ranking(config, layout, shape)
+        step = jax.jit(jax.grad(lambda p, b: objective.loss(p, b, KEY)[0]))
+        lowered = step.lower(jax.eval_shape(objective.init, KEY), objective.batch_spec())
+        return lowered.compile().memory_analysis().temp_size_in_bytes
+
+    assert (
+        temporary_bytes(PairShape(16, 16, 16, 64)) < temporary_bytes(PairShape(1, 256, 256, 64)) / 6
+    )

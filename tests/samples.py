@@ -1,0 +1,96 @@
+"""Small models and made-up languages."""
+
+import os
+import string
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from labse_jax.inference.model import Model
+from labse_jax.models.config import EncoderConfig, Normalize, Projection
+from labse_jax.models.encoder import init_params
+from labse_jax.text.tokenizer import RESERVED, Tokenizer
+
+ROOT = Path(__file__).parents[1]
+TINY_GIN = ROOT / "tests" / "tiny.gin"
+
+
+def tiny_config(**changes):
+    shape = dict(vocab_size=100, width=16, layers=2, heads=2, feed_forward=32, max_positions=96)
+    return EncoderConfig(
+        **{**shape, "dropout": 0.0, "head": (Projection(16), Normalize()), **changes}
+    )
+
+
+def lively_params(config, rows=None, seed=0):
+    """Far larger than at the start of training, so that every weight shows in the result."""
+    random = np.random.default_rng(seed)
+    shapes = jax.eval_shape(
+        lambda: init_params(config, jax.random.key(0), rows or config.vocab_size)
+    )
+
+    def fill(path, shape):
+        values = random.normal(size=shape.shape) * (0.3 if shape.ndim > 1 else 0.1)
+        return (values + (path[-1].key == "scale")).astype(np.float32)
+
+    return jax.tree.map_with_path(fill, shapes)
+
+
+def letter_tokenizer():
+    letters = string.ascii_letters
+    return Tokenizer.from_pieces(
+        [*RESERVED, *letters, *(f"##{c}" for c in letters), *".,", "the", "##ing"]
+    )
+
+
+def tiny_model(seed=0, **changes):
+    tokenizer = letter_tokenizer()
+    config = tiny_config(vocab_size=tokenizer.size, **changes)
+    return Model(config, lively_params(config, seed=seed), tokenizer, max_length=80)
+
+
+def random_sequences(random, count, longest=12, vocab_size=100):
+    return [random.integers(5, vocab_size, random.integers(2, longest + 1)) for _ in range(count)]
+
+
+def cipher_pairs(count, seed=0, words=40):
+    """Sentences, and their word-for-word translations into a made-up language."""
+    lexicon = np.random.default_rng(99)
+    sides = [
+        ["".join(lexicon.choice(list(letters), 4)) for _ in range(words)]
+        for letters in ("abcdefgh", "pqrstuvw")
+    ]
+    random = np.random.default_rng(seed)
+    sentences = [random.integers(0, words, random.integers(3, 7)) for _ in range(count)]
+    return [
+        tuple(" ".join(side[word] for word in sentence) for side in sides) for sentence in sentences
+    ]
+
+
+def write_pairs(path, pairs):
+    path.write_text("".join("\t".join(pair) + "\n" for pair in pairs), "utf-8")
+    return path
+
+
+def start_command(*arguments, devices=1, cwd=None):
+    """Starts labse-jax in a process of its own."""
+    environment = {
+        **os.environ,
+        "PYTHONPATH": str(ROOT),
+        "JAX_NUM_CPU_DEVICES": str(devices),
+        "JAX_COMPILATION_CACHE_DIR": os.environ["LABSE_JAX_TEST_CACHE"],
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+    }
+    command = [sys.executable, "-m", "labse_jax", *map(str, arguments)]
+    pipe = subprocess.PIPE
+    return subprocess.Popen(command, env=environment, cwd=cwd, stdout=pipe, stderr=pipe, text=True)
+
+
+def run_command(*arguments, **options):
+    process = start_command(*arguments, **options)
+    output, errors = process.communicate(timeout=600)
+    assert process.returncode == 0, errors
+    return output, errors
