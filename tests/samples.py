@@ -1,5 +1,6 @@
 """Small models and made-up languages."""
 
+import dataclasses
 import os
 import string
 import subprocess
@@ -19,10 +20,9 @@ TINY_GIN = ROOT / "tests" / "tiny.gin"
 
 
 def tiny_config(**changes):
-    shape = dict(vocab_size=100, width=16, layers=2, heads=2, feed_forward=32, max_positions=96)
-    return EncoderConfig(
-        **{**shape, "dropout": 0.0, "head": (Projection(16), Normalize()), **changes}
-    )
+    head = (Projection(16), Normalize())
+    config = EncoderConfig(100, 16, 2, 2, feed_forward=32, max_positions=96, dropout=0.0, head=head)
+    return dataclasses.replace(config, **changes)
 
 
 def lively_params(config, rows=None, seed=0):

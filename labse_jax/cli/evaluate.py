@@ -13,7 +13,8 @@ from labse_jax.text.tables import plain_table
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("benchmark", choices=("tatoeba", "bucc", "un", "sts"))
     parser.add_argument("--data", required=True, help="the folder with the publisher's files")
-    options.add_encoder(parser)
+    # Rounding flips a near tie now and then, and a score should not depend on the hardware.
+    options.add_encoder(parser, precision="float32")
     parser.add_argument(
         "--languages",
         default="",

@@ -13,13 +13,13 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_encoder(parser: argparse.ArgumentParser) -> None:
+def add_encoder(parser: argparse.ArgumentParser, precision: str = "auto") -> None:
     add_model(parser)
     parser.add_argument(
         "--precision",
-        default="auto",
+        default=precision,
         choices=("auto", "float32", "bfloat16"),
-        help="auto is bfloat16 on hardware that multiplies it natively (default: auto)",
+        help="auto is bfloat16 on hardware that multiplies it natively (default: %(default)s)",
     )
     parser.add_argument("--prompt", help="text to put before every sentence, such as 'query: '")
 

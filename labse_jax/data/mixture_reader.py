@@ -1,4 +1,4 @@
-"""Draws one host's examples from a seqio mixture, at a position that any number of hosts can resume.
+"""Draws one host's examples from a seqio mixture, at a position that any hosts can resume.
 
 The position counts the examples taken from each shard, over all epochs. Hosts own whole shards, so
 a run on other hosts deals the shards out anew and each goes on from its count.

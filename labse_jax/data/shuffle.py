@@ -8,6 +8,7 @@ import contextlib
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
+from typing import IO
 
 import numpy as np
 
@@ -42,9 +43,8 @@ def _runs(chunks: Iterable[Columns], random: np.random.Generator) -> Iterator[Co
 class _Spill:
     """One column of all runs, in nameless files that vanish with the process."""
 
-    def __init__(self, stack: contextlib.ExitStack, folder: str | None, dtype: np.dtype) -> None:
-        self._values = stack.enter_context(tempfile.TemporaryFile(dir=folder))
-        self._splits = stack.enter_context(tempfile.TemporaryFile(dir=folder))
+    def __init__(self, values: IO[bytes], splits: IO[bytes], dtype: np.dtype) -> None:
+        self._values, self._splits = values, splits
         self._dtype, self._written = dtype, 0
         self._splits.write(np.zeros(1, np.int64).tobytes())
 
@@ -79,7 +79,9 @@ def shuffled_shards(
         for run in _runs(chunks, random):
             for name, column in run.items():
                 if name not in spills:
-                    spills[name] = _Spill(stack, scratch, column.values.dtype)
+                    values = stack.enter_context(tempfile.TemporaryFile(dir=scratch))
+                    splits = stack.enter_context(tempfile.TemporaryFile(dir=scratch))
+                    spills[name] = _Spill(values, splits, column.values.dtype)
                 spills[name].append(column)
             ends.append(ends[-1] + row_count(run))
             size += _size(run)

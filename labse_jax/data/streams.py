@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from labse_jax.data.masking import Masker
-from labse_jax.data.mixture_reader import MixtureReader, Position, Reading
+from labse_jax.data.mixture_reader import Example, MixtureReader, Position, Reading
 from labse_jax.data.shards import SIDES, Prepared
 from labse_jax.text.packing import MaskedShape, Packed, PairShape, RowPacker, stack
 
@@ -61,7 +61,7 @@ class PairStream:
     def _chunk(self, reader: MixtureReader) -> dict[str, Any]:
         pairs = self.shape.pairs
         packer = RowPacker(self.shape.rows, self.shape.length)
-        taken = []
+        taken: list[Example] = []
         while len(taken) < pairs:
             example = reader.peek()
             if not packer.add(*[example[side] for side in self.sides]):

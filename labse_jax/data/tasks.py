@@ -1,6 +1,5 @@
 """seqio tasks over prepared shards, and their mixtures."""
 
-import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -113,10 +112,11 @@ def _add_task(
     tokenizer: Tokenizer,
 ) -> Any:
     def preprocess(dataset: Any, sequence_length: Mapping[str, int]) -> Any:
-        step = functools.partial(prepare, tokenizer, length=sequence_length[features[0]])
-        return dataset.map(
-            tf.autograph.experimental.do_not_convert(lambda batch: step(batch))
-        ).unbatch()
+        @tf.autograph.experimental.do_not_convert
+        def step(batch: Batch) -> Batch:
+            return prepare(tokenizer, batch, sequence_length[features[0]])
+
+        return dataset.map(step).unbatch()
 
     feature = seqio.Feature(seqio.PassThroughVocabulary(tokenizer.size), add_eos=False)
     name = name.replace("-", "_")

@@ -88,7 +88,7 @@ def best_threshold(cosines: np.ndarray, correct: np.ndarray, gold_pairs: int) ->
 
 
 def _score(matches: Matches, gold: set[tuple[int, int]]) -> Row:
-    correct = np.array([pair in gold for pair in enumerate(matches.index.tolist())])
+    correct = np.array([pair in gold for pair in enumerate(matches.nearest.tolist())])
     return best_threshold(matches.cosine, correct, len(gold))
 
 

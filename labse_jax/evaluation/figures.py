@@ -63,6 +63,8 @@ def draw_curves(metrics: Sequence[Mapping[str, Any]], path: str) -> None:
                 panel = losses if kind == "held_out_loss" else accuracies
                 panel.plot(*zip(*points, strict=True), ".-", label=f"held-out {part}")
         losses.set(title=stage, ylabel="loss")
+        accuracies.update_datalim([(0, 0)])
+        accuracies.autoscale_view()
         accuracies.set(xlabel="step", ylabel="accuracy (%)", xlim=(0, None), ylim=(0, None))
         for panel in (losses, accuracies):
             if 0 < len(panel.lines) <= 12:

@@ -10,6 +10,6 @@ def retrieval_accuracy(left: np.ndarray, right: np.ndarray) -> tuple[float, floa
     forward, backward = best_matches(left, right)
     expected = np.arange(len(left))
     return (
-        100 * float(np.mean(forward.index == expected)),
-        100 * float(np.mean(backward.index == expected)),
+        100 * float(np.mean(forward.nearest == expected)),
+        100 * float(np.mean(backward.nearest == expected)),
     )

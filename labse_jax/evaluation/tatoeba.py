@@ -17,7 +17,7 @@ _PUBLISHED_PAIRS = 88_877
 
 def read(data: str, languages: Sequence[str] = ()) -> dict[str, list[tuple[str, str]]]:
     """The pairs of each language, from LASER's files: `tatoeba.deu-eng.deu` and `.eng`."""
-    files = {}
+    files: dict[str, tuple[str, str]] = {}
     for english in find_files(data, "tatoeba.*-eng.eng*"):
         if match := re.search(r"tatoeba\.(\w+)-eng\.(eng)(\.gz)?$", english):
             other = english[: match.start(2)] + match[1] + (match[3] or "")

@@ -73,7 +73,7 @@ def evaluate(corpora: list[Corpus], encode: Encode) -> Report:
                 embedded, queries = english, _embed_to_disk(english, encode)
             found, _ = best_matches(queries, _embed_to_disk(pool, encode))
             # A sentence with several translations is right with any of them.
-            right = np.unique(pairs[found.index[pairs[:, 0]] == pairs[:, 1], 0])
+            right = np.unique(pairs[found.nearest[pairs[:, 0]] == pairs[:, 1], 0])
             name = os.path.basename(corpus.stem).removeprefix("UNv1.0.")
             rows.append(
                 {

@@ -13,6 +13,7 @@ from labse_jax.inference.model import Model
 from labse_jax.text.tokenizer import JOINER, Tokenizer
 
 _WORD_START = "▁"
+_BY_ROW: tuple[str, ...] = ("table", "mlm_bias")
 
 
 class Pieces:
@@ -116,9 +117,7 @@ def trimmed(model: Model, used: Collection[int], characters: Collection[str]) ->
     # Ids up to the padding token's stay put: XLM-R counts its positions from that id.
     special = {*model.tokenizer.special_ids, *range(model.config.position_offset)}
     kept = sorted({*used, *single, *special})
-    by_row = {
-        name: model.params[name][kept] for name in ("table", "mlm_bias") if name in model.params
-    }
+    by_row = {name: model.params[name][kept] for name in _BY_ROW if name in model.params}
     return _with_vocabulary(model, pieces.tokenizer_with(kept), by_row)
 
 
@@ -136,7 +135,7 @@ def extended(model: Model, pieces: Pieces, added: Sequence[str]) -> Model:
     size = model.tokenizer.size
     by_row = {
         name: np.concatenate([model.params[name][:size], starting_rows(model, pieces, added, name)])
-        for name in ("table", "mlm_bias")
+        for name in _BY_ROW
         if name in model.params
     }
     return _with_vocabulary(model, pieces.tokenizer_with(range(size), added), by_row)

@@ -12,7 +12,7 @@ from labse_jax.models.encoder import unit_length
 class Matches(NamedTuple):
     """For each query, its nearest vector's index and their cosine. Ties go to the first."""
 
-    index: np.ndarray
+    nearest: np.ndarray
     cosine: np.ndarray
 
 
@@ -52,5 +52,5 @@ def best_matches(left: np.ndarray, right: np.ndarray, block: int = 4096) -> tupl
 def _keep_better(best: Matches, at: slice, found: tuple[jax.Array, jax.Array], offset: int) -> None:
     index, cosine = (np.asarray(part)[: at.stop - at.start] for part in found)
     better = cosine > best.cosine[at]
-    best.index[at][better] = index[better].astype(np.int64) + offset
+    best.nearest[at][better] = index[better].astype(np.int64) + offset
     best.cosine[at][better] = cosine[better]

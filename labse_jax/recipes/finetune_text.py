@@ -119,12 +119,9 @@ class FinetuneText:
         """An equal part from each file, so that small languages count as much as large ones."""
         settings = self._context.settings
         parts = [
-            (
-                Group("", source.languages, (Source(source.languages, files, source.task),)),
-                slice(None),
-            )
+            (Group("", source.languages, (one,)), slice(None))
             for source in replay_sources(settings.corpus.replay)
-            for files in [(part,) for part in source.files] or [()]
+            for one in [Source(source.languages, (part,)) for part in source.files] or [source]
         ]
         if settings.finetuning.train_layers:
             parts += [(group, slice(1)) for group in self._groups]

@@ -60,7 +60,7 @@ class HeldOutRetrieval:
         accuracies: dict[str, float] = {}
         examples: list[dict[str, Any]] = []
         for group, sources, targets in self._sides(params):
-            pairs, found = group.held_out, best_matches(targets, sources)[0].index
+            pairs, found = group.held_out, best_matches(targets, sources)[0].nearest
             correct = found == np.arange(len(pairs))
             accuracies[group.name] = 100 * float(correct.mean())
             readable = sorted(range(len(pairs)), key=lambda at: not 25 <= len(pairs[at][0]) <= 60)

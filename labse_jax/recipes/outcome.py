@@ -86,7 +86,7 @@ def _card(context: Context, outcome: Outcome) -> str:
         else "random weights"
     )
     measure = (
-        "Accuracy in percent of finding a held-out sentence's translation, before and after training."
+        "Percent of held-out sentences whose translation is found, before and after training."
         if "after" in (outcome.held_out or [{}])[0]
         else "Loss, and accuracy in percent, of predicting masked tokens in held-out text."
     )
@@ -101,8 +101,8 @@ def _card(context: Context, outcome: Outcome) -> str:
         "# A multilingual sentence encoder",
         "",
         f"Trained with labse-jax {__version__} ({', '.join(run.stages)}) from {start}. It has "
-        f"{config.layers} layers of width {config.width} and {config.vocab_size:,} pieces, and gives "
-        f"{config.dimension} numbers for up to {outcome.model.max_length} tokens. Load this folder "
+        f"{config.layers} layers of width {config.width} and {config.vocab_size:,} pieces, and "
+        f"gives {config.dimension} numbers for up to {outcome.model.max_length} tokens. Load it "
         "with `labse_jax.SentenceEncoder.load` or `sentence_transformers.SentenceTransformer`.",
         "",
         "## Languages",
@@ -111,7 +111,8 @@ def _card(context: Context, outcome: Outcome) -> str:
         "",
         "## Results",
         "",
-        f"{measure} The held-out text comes from the training files.\n\n{markdown_table(outcome.held_out)}"
+        f"{measure} The held-out text comes from the training files.\n\n"
+        + markdown_table(outcome.held_out)
         if outcome.held_out
         else "The files were too small to hold any text out.",
         "",

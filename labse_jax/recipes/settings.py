@@ -154,7 +154,7 @@ class Settings:
         )
         require(
             0 < len(self.pretraining.steps) == len(self.pretraining.learning_rates),
-            "Pretraining.steps and Pretraining.learning_rates need one entry for each stacking stage",
+            "Pretraining.steps and Pretraining.learning_rates need one entry for each stage",
         )
 
 

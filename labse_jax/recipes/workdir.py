@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from labse_jax import __version__, storage
-from labse_jax.errors import UserError, require
+from labse_jax.errors import require
 from labse_jax.parallel import hosts
 from labse_jax.recipes.settings import Settings
 from labse_jax.text.sources import Source
@@ -67,11 +67,12 @@ def claim(workdir: str, settings: Settings, inputs: dict[str, Any], config: dict
     saved = read_record(workdir)
     # A run that stopped at a bad row has made nothing yet, and may start over with the fixed file.
     if saved and _has_results(workdir):
-        if differences := _differences(workdir, saved, bindings, inputs):
-            raise UserError(
-                f"{workdir} holds a different run: {'; '.join(differences)}. "
-                "Repeat its command to resume it, or choose another --workdir"
-            )
+        differences = _differences(workdir, saved, bindings, inputs)
+        require(
+            not differences,
+            f"{workdir} holds a different run: {'; '.join(differences)}. "
+            "Repeat its command to resume it, or choose another --workdir",
+        )
     hosts.wait_for_all("checked")
     if hosts.is_first():
         record = {"format": FORMAT, "written_by": __version__, "settings": bindings}

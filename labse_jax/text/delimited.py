@@ -1,5 +1,6 @@
 """TSV, which has no quoting, and CSV, which has."""
 
+import contextlib
 import csv
 import itertools
 import logging
@@ -103,10 +104,9 @@ def _choose_separator(path: str, sample: list[Line], languages: tuple[str, ...])
     fitting = {}
     for separator in (",", ";", "\t", " ||| ", "|"):
         rows: list[Cells] = []
-        try:
+        # The sample may end inside a quoted cell; the rows before it still tell.
+        with contextlib.suppress(UserError):
             rows.extend(_split(path, sample, separator))
-        except UserError:
-            pass  # The sample may end inside a quoted cell; the rows before it still tell.
         header = _find_header(rows[:_HEADER_ROWS], languages)
         if header and len(rows[header[0]][1]) > 1:
             return separator

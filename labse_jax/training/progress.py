@@ -32,7 +32,9 @@ class Diverged(UserError):
 class Progress:
     """Draws a bar on a terminal, and writes a line now and then into a log file."""
 
-    def __init__(self, stage: str, step: int, schedule: Schedule, metrics: MetricsLog, every: int):
+    def __init__(
+        self, stage: str, step: int, schedule: Schedule, metrics: MetricsLog, every: int
+    ) -> None:
         self._stage, self._schedule, self._metrics, self._every = stage, schedule, metrics, every
         self._pending: collections.deque[tuple[int, Any]] = collections.deque()
         self._sums: dict[str, float] = collections.defaultdict(float)

@@ -86,8 +86,8 @@ def extend(model: Model, groups: Sequence[Group], corpus: Corpus, limit: int) ->
 def _noted(model: Model, original: Model, change: str, groups: Sequence[Group]) -> Model:
     languages = markdown_text(", ".join(sorted({code for g in groups for code in g.languages})))
     note = (
-        f"\n## Vocabulary\n\nThis copy's vocabulary was {change} {languages} with labse-jax: it has "
-        f"{model.tokenizer.size:,} pieces, and the original {original.tokenizer.size:,}. "
+        f"\n## Vocabulary\n\nThis copy's vocabulary was {change} {languages} with labse-jax: "
+        f"it has {model.tokenizer.size:,} pieces, and the original {original.tokenizer.size:,}. "
         "Anything above describes the original.\n"
     )
     return dataclasses.replace(model, card=model.card + note)

@@ -1,0 +1,100 @@
+import re
+
+import jax
+import pytest
+
+from labse_jax import UserError
+from labse_jax.cli.gin_config import SHIPPED, load_settings
+from labse_jax.parallel.layout import Layout
+from labse_jax.recipes import finetune_recipe, pretrain, rank
+from labse_jax.recipes.context import Context
+from labse_jax.recipes.settings import SECTIONS
+from labse_jax.training.optimizer import Schedule, build_optimizer
+from labse_jax.training.step import compiled_step, state_spec
+from tests.samples import ROOT
+
+
+def settings_of(*files, bindings=()):
+    return load_settings(files, bindings, {})[0]
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in SHIPPED.glob("*.gin")))
+def test_every_shipped_config_traces_its_train_step(name):
+    settings = settings_of(name)
+    context = Context(settings, "", Layout.create())
+    config = context.encoder_config(settings.vocabulary.size, None)
+    frozen = {}
+    if "finetune" in settings.run.stages:
+        objective = finetune_recipe.plan(context, config, new_rows=1000)
+        frozen = jax.eval_shape(rank.plan(context, config)[0].init, jax.random.key(0))
+    elif "rank" in settings.run.stages:
+        objective, _ = rank.plan(context, config)
+    else:
+        objective, _ = pretrain.plan(context, config)["pretrain_3"]
+    objectives = [objective]
+    if settings.run.stages == ("pretrain", "rank"):
+        objectives.append(pretrain.plan(context, config)["pretrain_1"][0])
+    for objective in objectives:
+        optimizer = build_optimizer(Schedule(10, 1e-3))
+        state = state_spec(objective, optimizer, context.layout)
+        step = compiled_step(objective, optimizer, context.layout, seed=0)
+        after, metrics = step.eval_shape(state, frozen, objective.batch_spec())
+        assert jax.tree.structure(after) == jax.tree.structure(state)
+        assert metrics["loss"].shape == ()
+
+
+def test_the_papers_configs_hold_the_papers_numbers():
+    settings = settings_of("paper.gin")
+    context = Context(settings, "", Layout.create())
+    config = context.encoder_config(settings.vocabulary.size, None)
+    stages = pretrain.plan(context, config).values()
+    assert [(o.config.layers, s.steps, o.shape) for o, s in stages] == [
+        (layers, steps, (8192 // 8, 512, 80))
+        for layers, steps in [(3, 400_000), (6, 800_000), (12, 1_800_000)]
+    ]
+    objective, schedule = rank.plan(context, config)
+    assert 8 * objective.shape.chunks * objective.shape.pairs == 2048
+    assert (objective.margin, objective.scale, objective.shape.length) == (0.3, 100, 64)
+    assert (schedule.steps, schedule.learning_rate, config.vocab_size) == (50_000, 1e-5, 501_153)
+
+
+@pytest.mark.parametrize(
+    ("binding", "message"),
+    [
+        ("Ranking.stpes = 5", "Did you mean Ranking.steps"),
+        ("Rankng.steps = 5", "Did you mean Ranking.steps"),
+        ("Ranking.steps = -5", "greater than 0"),
+        ("Encoder.pooling = 'max'", "'cls' or 'mean'"),
+        ("Encoder.pooling = mean", "gin: "),
+        ("train/Ranking.steps = 5", "has a scope"),
+        ("Pretraining.steps = [5]", "one entry for each stage"),
+    ],
+)
+def test_a_wrong_binding_is_explained(binding, message):
+    with pytest.raises(UserError, match=message):
+        settings_of("cpu_small.gin", bindings=[binding])
+
+
+def test_a_users_file_includes_a_shipped_one_and_bindings_win(tmp_path):
+    text = 'include "cpu_small.gin"\r\nRanking.steps = 7\r\nRanking.margin = 0.1\r\n'
+    (tmp_path / "mine.gin").write_text(text, "utf-8-sig")
+    settings = settings_of(str(tmp_path / "mine.gin"), bindings=["Ranking.steps = 9"])
+    assert (settings.ranking.steps, settings.ranking.margin, settings.encoder.width) == (
+        9,
+        0.1,
+        128,
+    )
+
+
+def test_a_saved_config_outranks_a_shipped_file_that_has_changed():
+    _, saved = load_settings(["cpu_small.gin"], [], {})
+    saved["text"] = re.sub(r"Encoder.width = \d+", "Encoder.width = 64", saved["text"])
+    assert load_settings(["cpu_small.gin"], [], {}, saved)[0].encoder.width == 64
+    assert load_settings(["demo.gin"], [], {}, saved)[0].encoder.width == 128
+
+
+def test_the_docs_list_every_setting_and_no_other():
+    page = (ROOT / "docs" / "settings.md").read_text("utf-8")
+    assert set(re.findall(r"^\| `(\w+\.\w+)`", page, re.MULTILINE)) == {
+        f"{section.__name__}.{name}" for section in SECTIONS for name in section.__annotations__
+    }
