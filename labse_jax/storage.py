@@ -17,6 +17,9 @@ import fsspec
 from labse_jax.errors import UserError
 
 PARTIAL_SUFFIX = ".partial"
+# Hosts write to one bucket, so no listing stays true. Orbax reaches it through fsspec too.
+for _protocol in ("gs", "gcs"):
+    fsspec.config.conf.setdefault(_protocol, {}).setdefault("use_listings_cache", False)
 
 
 def is_remote(path: str) -> bool:
@@ -38,7 +41,7 @@ def exists(path: str) -> bool:
 def names_in(folder: str) -> list[str]:
     if not filesystem(folder).isdir(folder):
         return []
-    listing = filesystem(folder).ls(folder, detail=False, refresh=True)
+    listing = filesystem(folder).ls(folder, detail=False)
     return sorted(os.path.basename(entry.rstrip("/")) for entry in listing)
 
 

@@ -20,6 +20,11 @@ find_python() {
   return 1
 }
 
+install() {
+  (cd "$root" && "$venv/bin/python" -m uv pip install --quiet --python "$venv/bin/python" \
+    --constraint constraints.txt --editable ".[$1]" >&2)
+}
+
 wanted="$root $(cat "$root/pyproject.toml" "$root/constraints.txt" | cksum)"
 if [ "$(cat "$venv/installed" 2>/dev/null)" != "$wanted" ]; then
   echo "Setting up $venv" >&2
@@ -28,9 +33,13 @@ if [ "$(cat "$venv/installed" 2>/dev/null)" != "$wanted" ]; then
     "$python" -m venv "$venv"
   fi
   "$venv/bin/python" -m pip install --quiet --disable-pip-version-check uv >&2
-  (cd "$root" && "$venv/bin/python" -m uv pip install --quiet --python "$venv/bin/python" \
-    --constraint constraints.txt --editable '.[demo,test]' >&2)
+  install demo,test
   echo "$wanted" >"$venv/installed"
+fi
+
+if [ "${1:-}" = plan ] && ! compgen -G "$venv/lib/*/site-packages/libtpu" >/dev/null; then
+  echo "Installing the TPU compiler" >&2
+  install tpu
 fi
 
 # This is no cloud machine, so libraries need not look for a metadata server.

@@ -1,5 +1,4 @@
 import os
-import tempfile
 
 os.environ.update(
     NO_GCE_CHECK="true",
@@ -15,14 +14,6 @@ from pathlib import Path
 import fsspec
 import pytest
 from fsspec.implementations.memory import MemoryFileSystem
-
-
-@pytest.fixture(scope="session", autouse=True)
-def _shared_compilations():
-    """The commands that tests start compile the same few programs again and again."""
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["LABSE_JAX_TEST_CACHE"] = folder
-        yield
 
 
 @pytest.fixture(scope="session")

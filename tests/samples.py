@@ -1,10 +1,7 @@
 """Small models and made-up languages."""
 
 import dataclasses
-import os
 import string
-import subprocess
-import sys
 from pathlib import Path
 
 import jax
@@ -75,22 +72,7 @@ def write_pairs(path, pairs):
     return path
 
 
-def start_command(*arguments, devices=1, cwd=None):
-    """Starts labse-jax in a process of its own."""
-    environment = {
-        **os.environ,
-        "PYTHONPATH": str(ROOT),
-        "JAX_NUM_CPU_DEVICES": str(devices),
-        "JAX_COMPILATION_CACHE_DIR": os.environ["LABSE_JAX_TEST_CACHE"],
-        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
-    }
-    command = [sys.executable, "-m", "labse_jax", *map(str, arguments)]
-    pipe = subprocess.PIPE
-    return subprocess.Popen(command, env=environment, cwd=cwd, stdout=pipe, stderr=pipe, text=True)
-
-
-def run_command(*arguments, **options):
-    process = start_command(*arguments, **options)
-    output, errors = process.communicate(timeout=600)
-    assert process.returncode == 0, errors
-    return output, errors
+def weights_of(workdir):
+    files = sorted(workdir.glob("model/**/*.safetensors"))
+    assert files
+    return [path.read_bytes() for path in files]

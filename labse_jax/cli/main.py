@@ -7,10 +7,10 @@ import sys
 from collections.abc import Sequence
 
 from labse_jax import __version__
-from labse_jax.cli import embed, evaluate, train, vocab
+from labse_jax.cli import embed, evaluate, plan, train, vocab
 from labse_jax.errors import UserError
 
-_COMMANDS = {"train": train, "embed": embed, "eval": evaluate, "vocab": vocab}
+_COMMANDS = {"train": train, "plan": plan, "embed": embed, "eval": evaluate, "vocab": vocab}
 _QUIET_LIBRARIES = {
     "TF_CPP_MIN_LOG_LEVEL": "3",
     "TF_ENABLE_ONEDNN_OPTS": "0",

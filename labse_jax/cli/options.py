@@ -24,6 +24,24 @@ def add_encoder(parser: argparse.ArgumentParser, precision: str = "auto") -> Non
     parser.add_argument("--prompt", help="text to put before every sentence, such as 'query: '")
 
 
+def add_gin(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--gin_file",
+        action="append",
+        required=True,
+        metavar="F",
+        help="a path, or a shipped name such as demo.gin, cpu_small.gin or finetune.gin",
+    )
+    parser.add_argument(
+        "--gin_bindings",
+        action="append",
+        default=[],
+        metavar="B",
+        help="a setting that overrides the file, as 'Ranking.steps = 5000'; repeatable",
+    )
+    parser.add_argument("--init", metavar="MODEL", help="start from this model and its vocabulary")
+
+
 def add_corpus(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--pairs",

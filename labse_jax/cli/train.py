@@ -16,23 +16,9 @@ log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--gin_file",
-        action="append",
-        required=True,
-        metavar="F",
-        help="a path, or a shipped name such as demo.gin, cpu_small.gin or finetune.gin",
-    )
-    parser.add_argument(
-        "--gin_bindings",
-        action="append",
-        default=[],
-        metavar="B",
-        help="a setting that overrides the file, as 'Ranking.steps = 5000'; repeatable",
-    )
+    options.add_gin(parser)
     parser.add_argument("--workdir", required=True, help="where the run lives: a folder or gs://")
     options.add_corpus(parser)
-    parser.add_argument("--init", metavar="MODEL", help="start from this model and its vocabulary")
     parser.add_argument(
         "--replay",
         action="append",
@@ -90,6 +76,9 @@ def run(args: argparse.Namespace) -> None:
     except Preempted as stop:
         log.warning("%s", stop)
         raise SystemExit(128 + signal.SIGTERM) from None
+    except BaseException:
+        hosts.leave_without_waiting()
+        raise
     if outcome and hosts.is_first():
         _print_outcome(outcome, args.workdir.rstrip("/"), bool(settings.run.init))
 

@@ -1,5 +1,7 @@
 """Several processes that train one model."""
 
+import atexit
+import os
 import time
 from collections.abc import Callable
 from typing import Any
@@ -20,6 +22,12 @@ def wait_for_all(name: str) -> None:
         multihost_utils.sync_global_devices(name)
 
 
+def leave_without_waiting() -> None:
+    """For a host that has failed. Its exit would otherwise wait minutes for the others' exits."""
+    if jax.process_count() > 1:
+        atexit.register(os._exit, 1)
+
+
 def once(marker: str, make: Callable[[], object]) -> None:
     """Has the first host write the file `marker`, unless it is there, while the others wait.
 
@@ -31,7 +39,6 @@ def once(marker: str, make: Callable[[], object]) -> None:
         return
     while not storage.exists(marker):
         time.sleep(1)
-        storage.filesystem(marker).invalidate_cache()
 
 
 def to_host(tree: Any) -> Any:

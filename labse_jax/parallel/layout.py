@@ -80,6 +80,14 @@ class Layout:
 
         return jax.tree.map_with_path(place, tree)
 
+    def specs(self, shapes: Any) -> Any:
+        """Shapes, each with its sharding."""
+        return jax.tree.map(
+            lambda x, sharding: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding),
+            shapes,
+            self.shardings(shapes),
+        )
+
     def for_compute(self, params: Any) -> Any:
         """Gathers weights over the data axis, lest the compiler move activations instead."""
         return jax.lax.with_sharding_constraint(params, self.shardings(params, axes=(MODEL,)))

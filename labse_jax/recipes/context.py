@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -18,10 +18,18 @@ from labse_jax.parallel.hardware import resolve_precision
 from labse_jax.parallel.layout import Layout
 from labse_jax.parallel.table import padded_rows
 from labse_jax.recipes.settings import Settings
-from labse_jax.training.interfaces import Position
+from labse_jax.training.interfaces import Objective, Position
 from labse_jax.training.loop import Intervals, Stage, train
 
 _BY_ROW = ("table", "new_table", "mlm_bias")
+
+
+class Planned(NamedTuple):
+    """A stage before there is any text. `frozen` holds shapes; `steps` may depend on the text."""
+
+    objective: Objective
+    steps: int | None
+    frozen: Params
 
 
 @dataclass(frozen=True)
@@ -74,7 +82,9 @@ class Context:
         self, stage: Stage, start: Callable[[], tuple[Params, Position]]
     ) -> tuple[Params, Position]:
         run = self.settings.run
-        intervals = Intervals(run.log_every, run.evaluate_every, run.checkpoint_every)
+        intervals = Intervals(
+            run.log_every, run.evaluate_every, run.checkpoint_every, run.profile_step
+        )
         return train(stage, start, self.layout, self.workdir, intervals, run.seed)
 
 

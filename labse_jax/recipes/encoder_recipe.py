@@ -1,6 +1,7 @@
 """The paper's recipe: a vocabulary, pretraining and ranking, or one of the last two alone."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from labse_jax.data.groups import Group
 from labse_jax.data.shards import Prepared, token_ids
@@ -9,7 +10,7 @@ from labse_jax.inference.model import Model
 from labse_jax.models.config import EncoderConfig
 from labse_jax.models.encoder import Params
 from labse_jax.recipes import pretrain, rank
-from labse_jax.recipes.context import Context, fetch
+from labse_jax.recipes.context import Context, Planned, fetch
 from labse_jax.recipes.held_out import HeldOutRetrieval
 from labse_jax.recipes.outcome import Outcome, accuracy_before, retrieval_outcome
 from labse_jax.recipes.preparation import prepare, run_tokenizer
@@ -19,19 +20,29 @@ from labse_jax.training.loop import Stage
 from labse_jax.training.step import random_params
 
 
+def planned(context: Context, start: Model | None) -> dict[str, Planned]:
+    settings = context.settings
+    file = settings.vocabulary.file
+    size = Tokenizer.read(file).size if file else settings.vocabulary.size
+    config = context.encoder_config(size, start)
+    stages: dict[str, Any] = {}
+    if "pretrain" in settings.run.stages:
+        stages |= pretrain.plan(context, config)
+    if "rank" in settings.run.stages:
+        stages["rank"] = rank.plan(context, config)
+    return {name: Planned(o, schedule.steps, {}) for name, (o, schedule) in stages.items()}
+
+
 def check(context: Context, groups: Sequence[Group], start: Model | None) -> None:
     """Finds settings that do not go together, before any work."""
     settings = context.settings
-    config = context.encoder_config(settings.vocabulary.size, start)
     require(not settings.corpus.replay, "--replay is for finetune.gin")
     require(
         not (start and settings.vocabulary.file), "--init has its vocabulary; drop Vocabulary.file"
     )
-    if "pretrain" in settings.run.stages:
-        pretrain.plan(context, config)
     if "rank" in settings.run.stages:
         require(settings.corpus.pairs, "ranking needs parallel text: give --pairs en-de=FILE")
-        rank.plan(context, config)
+    planned(context, start)
 
 
 def prepare_text(

@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections.abc import Iterator, Sequence
 
+import jax
 import numpy as np
 
 from labse_jax.data import tasks
@@ -14,9 +15,10 @@ from labse_jax.errors import UserError, require
 from labse_jax.evaluation.retrieval import retrieval_accuracy
 from labse_jax.inference.model import Model
 from labse_jax.models.config import EncoderConfig
-from labse_jax.models.encoder import Params
+from labse_jax.models.encoder import Params, init_params
 from labse_jax.objectives.adaptation import Adaptation
-from labse_jax.recipes.context import Context, fetch, require_length
+from labse_jax.parallel.table import padded_rows
+from labse_jax.recipes.context import Context, Planned, fetch, require_length
 from labse_jax.recipes.finetune_text import FinetuneText
 from labse_jax.recipes.held_out import HeldOutRetrieval
 from labse_jax.recipes.outcome import Outcome, accuracy_before, retrieval_outcome
@@ -57,10 +59,22 @@ def _required(start: Model | None) -> Model:
     return start
 
 
+def planned(context: Context, start: Model | None) -> dict[str, Planned]:
+    """With as many new pieces as the settings allow."""
+    settings, old = context.settings.finetuning, context.encoder_config(0, _required(start))
+    config = dataclasses.replace(old, vocab_size=old.vocab_size + settings.new_pieces)
+    shapes = jax.eval_shape(
+        lambda: init_params(old, jax.random.key(0), padded_rows(old.vocab_size))
+    )
+    names = ("table",) if settings.train_layers else ("table", "encoder")
+    frozen = context.layout.specs({name: shapes[name] for name in names})
+    return {"finetune": Planned(plan(context, config, settings.new_pieces), None, frozen)}
+
+
 def check(context: Context, groups: Sequence[Group], start: Model | None) -> None:
     corpus = context.settings.corpus
     require(not corpus.mono, "fine-tuning takes --pairs, and --replay for text in old languages")
-    plan(context, context.encoder_config(0, _required(start)), 0)
+    planned(context, start)
 
 
 def prepare_text(context: Context, groups: Sequence[Group], start: Model | None) -> FinetuneText:

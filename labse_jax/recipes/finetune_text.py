@@ -3,7 +3,6 @@
 import functools
 import heapq
 import logging
-import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -19,25 +18,14 @@ from labse_jax.inference.vocabulary_edits import Pieces, extended
 from labse_jax.parallel import hosts
 from labse_jax.recipes.context import Context
 from labse_jax.recipes.new_pieces import choose_new_pieces
-from labse_jax.recipes.preparation import bad_rows_of, count_words, prepare
-from labse_jax.text.lines import BadRows, extension
-from labse_jax.text.sources import Source, Texts, parse_source
+from labse_jax.recipes.preparation import bad_rows_of, count_words, min_shards, prepare
+from labse_jax.text.lines import BadRows
+from labse_jax.text.sources import Source, Texts, parse_either
 
 FORMAT = 1
 _KNOWN = "the known side"
 
 log = logging.getLogger(__name__)
-
-
-def replay_sources(specs: Sequence[str]) -> list[Source]:
-    """Replay text may be pairs or single sentences: its languages, or else its name, tell which."""
-
-    def sides(spec: str) -> int:
-        if named := re.match(r"([\w-]+)=", spec):
-            return 2 if re.search(r"-[a-z]{2,3}\b", named[1].replace("_", "-")) else 1
-        return 2 if extension(spec) in (".tsv", ".csv") else 1
-
-    return [parse_source(spec, sides(spec)) for spec in specs]
 
 
 class FinetuneText:
@@ -101,7 +89,7 @@ class FinetuneText:
             log.info("Embedding the text to replay")
             bad_rows = bad_rows_of(settings.corpus)
             how = Preparation(
-                self._featurize, 0, None, settings.corpus.min_shards, settings.run.seed
+                self._featurize, 0, None, min_shards(settings.corpus), settings.run.seed
             )
             rows = ((text, text) for text in self._replay_sample(bad_rows))
             how.write(folder, "replay", (), rows, bad_rows)
@@ -120,7 +108,7 @@ class FinetuneText:
         settings = self._context.settings
         parts = [
             (Group("", source.languages, (one,)), slice(None))
-            for source in replay_sources(settings.corpus.replay)
+            for source in map(parse_either, settings.corpus.replay)
             for one in [Source(source.languages, (part,)) for part in source.files] or [source]
         ]
         if settings.finetuning.train_layers:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 
+import jax
 from tqdm import tqdm
 
 from labse_jax import storage
@@ -20,6 +21,11 @@ log = logging.getLogger(__name__)
 
 def bad_rows_of(corpus: Corpus) -> BadRows:
     return BadRows(corpus.skip_bad_rows, SKIP_HINT)
+
+
+def min_shards(corpus: Corpus) -> int:
+    """Hosts own whole shards, and each needs one."""
+    return max(corpus.min_shards, jax.process_count())
 
 
 def watched_rows(group: Group, bad_rows: BadRows) -> Iterator[Texts]:
@@ -68,7 +74,7 @@ def prepare(workdir: str, group: Group, featurize: Featurize, settings: Settings
     def make() -> None:
         cap = corpus.max_pairs if is_pairs else corpus.max_sentences
         how = Preparation(
-            featurize, corpus.held_out_fraction, cap, corpus.min_shards, settings.run.seed
+            featurize, corpus.held_out_fraction, cap, min_shards(corpus), settings.run.seed
         )
         bad_rows = bad_rows_of(corpus)
         how.write(folder, group.name, group.languages, watched_rows(group, bad_rows), bad_rows)

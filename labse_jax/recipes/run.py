@@ -12,7 +12,15 @@ from labse_jax.parallel import hosts
 from labse_jax.parallel.layout import Layout
 from labse_jax.recipes import workdir as workdirs
 from labse_jax.recipes.settings import Settings
+from labse_jax.text.sources import parse_either
 from labse_jax.training.metrics import read_metrics
+
+
+def recipe_of(settings: Settings) -> Any:
+    """A module with `planned`, `check`, `prepare_text` and `run`."""
+    from labse_jax.recipes import encoder_recipe, finetune_recipe
+
+    return finetune_recipe if "finetune" in settings.run.stages else encoder_recipe
 
 
 def run_training(
@@ -23,11 +31,10 @@ def run_training(
     layout = Layout.create(settings.run.model_shards)
     start = load_model(settings.run.init) if settings.run.init else None
     # Only now, so that a wrong path is reported without waiting for TensorFlow.
-    from labse_jax.recipes import encoder_recipe, finetune_recipe
     from labse_jax.recipes.context import Context
     from labse_jax.recipes.outcome import publish
 
-    recipe = finetune_recipe if "finetune" in settings.run.stages else encoder_recipe
+    recipe = recipe_of(settings)
     context = Context(settings, workdir, layout)
     recipe.check(context, groups, start)
     inputs = _inputs(settings, groups, start)
@@ -47,11 +54,9 @@ def run_training(
 
 
 def _inputs(settings: Settings, groups: Sequence[Group], start: Model | None) -> dict[str, Any]:
-    from labse_jax.recipes.finetune_text import replay_sources
-
     inputs: dict[str, Any] = {f"{g.name} text": workdirs.describe_text(g.sources) for g in groups}
     if settings.corpus.replay:
-        inputs["replay text"] = workdirs.describe_text(replay_sources(settings.corpus.replay))
+        inputs["replay text"] = workdirs.describe_text(map(parse_either, settings.corpus.replay))
     if settings.vocabulary.file:
         inputs["vocabulary"] = storage.fingerprint(settings.vocabulary.file)
     if start:

@@ -29,6 +29,7 @@ class Run:
     log_every: Count = 100
     evaluate_every: Count = 1000
     checkpoint_every: Count = 1000
+    profile_step: Count | None = None
 
 
 @dataclass(frozen=True)
@@ -146,6 +147,9 @@ class Settings:
             for key, value in values.items()
             if section not in unused
         }
+
+    def changed(self, bindings: dict[str, Any]) -> "Settings":
+        return self.from_bindings(self.bindings() | bindings)
 
     def _check(self) -> None:
         require(

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from labse_jax import __version__, storage
@@ -23,7 +23,7 @@ _MAY_CHANGE = frozenset(
     """
     Run.precision Run.remat Run.model_shards Run.log_every Run.evaluate_every Run.checkpoint_every
     Run.init Vocabulary.file Corpus.pairs Corpus.mono Corpus.replay Corpus.skip_bad_rows
-    Pretraining.steps Ranking.steps Ranking.chunk_size Finetuning.epochs
+    Pretraining.steps Ranking.steps Ranking.chunk_size Finetuning.epochs Run.profile_step
     """.split()
 )
 
@@ -33,7 +33,7 @@ def read_record(workdir: str) -> dict[str, Any] | None:
     return storage.read_versioned(path, FORMAT) if storage.exists(path) else None
 
 
-def describe_text(sources: Sequence[Source]) -> list[Any]:
+def describe_text(sources: Iterable[Source]) -> list[Any]:
     return [
         [list(source.languages), source.task, [storage.fingerprint(path) for path in source.paths]]
         for source in sources

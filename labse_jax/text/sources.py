@@ -52,6 +52,15 @@ def parse_source(spec: str, sides: int) -> Source:
     return Source(languages, tuple(zip(lefts, rights, strict=True)))
 
 
+def parse_either(spec: str) -> Source:
+    """Pairs or single sentences: the languages, or else the file's name, tell which."""
+    if named := re.match(r"([\w-]+)=", spec):
+        return parse_source(
+            spec, 2 if re.search(r"-[a-z]{2,3}\b", named[1].replace("_", "-")) else 1
+        )
+    return parse_source(spec, 2 if extension(spec) in (".tsv", ".csv") else 1)
+
+
 def _expand(pattern: str) -> list[str]:
     if pattern.startswith(_PACKAGE_PREFIX):
         name, _, inside = pattern.removeprefix(_PACKAGE_PREFIX).partition("/")

@@ -7,8 +7,10 @@ _DECIMALS = {"threshold": 3, "unknown_percent": 2, "characters_per_token": 2, "l
 
 
 def _cell(column: str, value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     if isinstance(value, float):
-        return f"{value:.{_DECIMALS.get(column, 1)}f}"
+        return f"{value:,.{_DECIMALS.get(column, 1)}f}"
     if isinstance(value, int):
         return f"{value:,}"
     return "-" if value is None else printable(str(value))

@@ -1,6 +1,7 @@
 """The one train loop."""
 
 import contextlib
+import itertools
 import logging
 import signal
 import threading
@@ -14,13 +15,18 @@ import jax.numpy as jnp
 from jax.experimental import multihost_utils
 
 from labse_jax.errors import require
+from labse_jax.parallel.chips import peak_flops
 from labse_jax.parallel.layout import Layout
 from labse_jax.training.checkpoints import Checkpoints
+from labse_jax.training.flops import model_flops
 from labse_jax.training.interfaces import Objective, Params, Position, Stream
 from labse_jax.training.metrics import MetricsLog
 from labse_jax.training.optimizer import Schedule, build_optimizer
 from labse_jax.training.progress import Diverged, Progress
 from labse_jax.training.step import compiled_step, fresh_state, state_spec
+
+# The hosts agree on a count to stop at, so it must not start again with a stage.
+_steps_of_all_stages = itertools.count()
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +39,7 @@ class Intervals(NamedTuple):
     log: int
     evaluate: int
     checkpoint: int
+    profile_step: int | None = None
 
 
 @dataclass(frozen=True)
@@ -88,14 +95,21 @@ def train(
 
         advance = compiled_step(stage.objective, optimizer, layout, seed)
         metrics = closing(MetricsLog(workdir, stage.name, done))
-        progress = closing(Progress(stage.name, done, stage.schedule, metrics, intervals.log))
+        ideal = _seconds_at_peak(stage, layout)
+        progress = closing(
+            Progress(stage.name, done, stage.schedule, metrics, intervals.log, ideal)
+        )
         batches = closing(_one_ahead(stage.stream.batches(position)))
         must_stop = stack.enter_context(_termination())
         for step in range(done + 1, steps + 1):
             batch, position = next(batches)
-            state, step_metrics = advance(state, stage.frozen, layout.global_batch(batch))
-            progress.add(step, step_metrics)
-            stopping = must_stop(step)
+            profiled = step == intervals.profile_step
+            with metrics.profile() if profiled else contextlib.nullcontext():
+                state, step_metrics = advance(state, stage.frozen, layout.global_batch(batch))
+                progress.add(step, step_metrics)
+                if profiled:
+                    progress.drain()
+            stopping = must_stop()
             if step % intervals.evaluate == 0 or step == steps:
                 progress.drain()
                 metrics.write(step, stage.evaluate({**stage.frozen, **state.params}))
@@ -108,6 +122,11 @@ def train(
             if stopping:
                 raise Preempted(f"{stage.name} stopped at step {step}; the same command resumes it")
     return state.params, position
+
+
+def _seconds_at_peak(stage: Stage, layout: Layout) -> float | None:
+    peak = peak_flops(layout.mesh.devices.flat[0])
+    return peak and model_flops(stage.objective, stage.frozen) / (peak * layout.mesh.size)
 
 
 @jax.jit
@@ -124,16 +143,16 @@ def _one_ahead(items: Iterator[Any]) -> Any:
 
 
 @contextlib.contextmanager
-def _termination() -> Iterator[Callable[[int], bool]]:
+def _termination() -> Iterator[Callable[[], bool]]:
     """Yields whether to stop after a step. With several hosts, all get the same answer."""
     if jax.process_count() > 1:
-        yield multihost_utils.reached_preemption_sync_point
+        yield lambda: multihost_utils.reached_preemption_sync_point(next(_steps_of_all_stages))
     elif threading.current_thread() is not threading.main_thread():
-        yield lambda _: False
+        yield lambda: False
     else:
         asked = threading.Event()
         previous = signal.signal(signal.SIGTERM, lambda *_: asked.set())
         try:
-            yield lambda _: asked.is_set()
+            yield asked.is_set
         finally:
             signal.signal(signal.SIGTERM, previous)

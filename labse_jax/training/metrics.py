@@ -1,11 +1,14 @@
 """A run's metrics, as JSON Lines and for TensorBoard. Only the first host writes."""
 
+import contextlib
 import json
-import os
+import shutil
 import tempfile
 import time
+from pathlib import Path
 from typing import Any
 
+import jax
 from tensorboardX import SummaryWriter
 
 from labse_jax import storage
@@ -47,6 +50,10 @@ class MetricsLog:
         if time.monotonic() - self._flushed > _FLUSH_SECONDS:
             self.flush()
 
+    def profile(self) -> contextlib.AbstractContextManager[Any]:
+        """Traces what runs inside it, for TensorBoard's profile tab."""
+        return jax.profiler.trace(self._board.logdir) if self._board else contextlib.nullcontext()
+
     def flush(self) -> None:
         # Written whole, because a bucket cannot append and a kill must not leave half a line.
         if self._board is None:
@@ -55,9 +62,10 @@ class MetricsLog:
         storage.write_bytes(f"{self._workdir}/metrics.jsonl", content)
         self._board.flush()
         if storage.is_remote(self._events):
-            for name in os.listdir(self._board.logdir):
-                events = storage.read_bytes(f"{self._board.logdir}/{name}")
-                storage.write_bytes(f"{self._events}/{name}", events)
+            local = Path(self._board.logdir)
+            for file in (file for file in local.rglob("*") if file.is_file()):
+                storage.write_bytes(f"{self._events}/{file.relative_to(local)}", file.read_bytes())
+            shutil.rmtree(local / "plugins", ignore_errors=True)  # A profile goes up only once.
         self._flushed = time.monotonic()
 
     def close(self) -> None:

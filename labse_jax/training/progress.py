@@ -33,8 +33,15 @@ class Progress:
     """Draws a bar on a terminal, and writes a line now and then into a log file."""
 
     def __init__(
-        self, stage: str, step: int, schedule: Schedule, metrics: MetricsLog, every: int
+        self,
+        stage: str,
+        step: int,
+        schedule: Schedule,
+        metrics: MetricsLog,
+        every: int,
+        seconds_at_peak: float | None,
     ) -> None:
+        self._seconds_at_peak = seconds_at_peak
         self._stage, self._schedule, self._metrics, self._every = stage, schedule, metrics, every
         self._pending: collections.deque[tuple[int, Any]] = collections.deque()
         self._sums: dict[str, float] = collections.defaultdict(float)
@@ -70,8 +77,11 @@ class Progress:
         values = {name: x / self._summed for name, x in self._sums.items() if name not in _COUNTS}
         values |= {f"{name}_per_second": self._sums[name] / seconds for name in _COUNTS}
         values["schedule"] = float(self._schedule.factor(step - 1))
-        self._metrics.write(step, values)
         status = f"loss {values['loss']:.3f}, {values['examples_per_second']:,.0f} examples/s"
+        if self._seconds_at_peak:
+            values["model_flops_utilisation"] = self._seconds_at_peak * self._summed / seconds
+            status += f", MFU {values['model_flops_utilisation']:.0%}"
+        self._metrics.write(step, values)
         self._bar.set_postfix_str(status)
         steps = self._schedule.steps
         if not self._draws and (now - self._last_line > _LINE_SECONDS or step == steps):

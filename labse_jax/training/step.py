@@ -26,11 +26,7 @@ def state_spec(
 ) -> Any:
     """The state's shapes and shardings, with nothing allocated."""
     shapes = jax.eval_shape(lambda: fresh_state(optimizer, objective.init(jax.random.key(0))))
-    return jax.tree.map(
-        lambda x, sharding: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding),
-        shapes,
-        layout.shardings(shapes),
-    )
+    return layout.specs(shapes)
 
 
 def random_params(objective: Objective, layout: Layout, seed: int) -> Params:

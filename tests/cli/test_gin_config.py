@@ -6,12 +6,13 @@ import pytest
 from labse_jax import UserError
 from labse_jax.cli.gin_config import SHIPPED, load_settings
 from labse_jax.parallel.layout import Layout
-from labse_jax.recipes import finetune_recipe, pretrain, rank
+from labse_jax.recipes import pretrain, rank
 from labse_jax.recipes.context import Context
+from labse_jax.recipes.run import recipe_of
 from labse_jax.recipes.settings import SECTIONS
 from labse_jax.training.optimizer import Schedule, build_optimizer
 from labse_jax.training.step import compiled_step, state_spec
-from tests.samples import ROOT
+from tests.samples import ROOT, tiny_model
 
 
 def settings_of(*files, bindings=()):
@@ -22,19 +23,10 @@ def settings_of(*files, bindings=()):
 def test_every_shipped_config_traces_its_train_step(name):
     settings = settings_of(name)
     context = Context(settings, "", Layout.create())
-    config = context.encoder_config(settings.vocabulary.size, None)
-    frozen = {}
-    if "finetune" in settings.run.stages:
-        objective = finetune_recipe.plan(context, config, new_rows=1000)
-        frozen = jax.eval_shape(rank.plan(context, config)[0].init, jax.random.key(0))
-    elif "rank" in settings.run.stages:
-        objective, _ = rank.plan(context, config)
-    else:
-        objective, _ = pretrain.plan(context, config)["pretrain_3"]
-    objectives = [objective]
-    if settings.run.stages == ("pretrain", "rank"):
-        objectives.append(pretrain.plan(context, config)["pretrain_1"][0])
-    for objective in objectives:
+    stages = recipe_of(settings).planned(context, tiny_model() if settings.run.init else None)
+    deepest = {name.partition("_")[0]: stage for name, stage in stages.items()}
+    assert tuple(deepest) == settings.run.stages
+    for objective, _, frozen in deepest.values():
         optimizer = build_optimizer(Schedule(10, 1e-3))
         state = state_spec(objective, optimizer, context.layout)
         step = compiled_step(objective, optimizer, context.layout, seed=0)

@@ -7,7 +7,8 @@ from labse_jax import SentenceEncoder
 from labse_jax.cli.gin_config import load_settings
 from labse_jax.evaluation.retrieval import retrieval_accuracy
 from labse_jax.training.metrics import read_metrics
-from tests.samples import TINY_GIN, cipher_pairs, run_command, write_pairs
+from tests.processes import run_command
+from tests.samples import TINY_GIN, cipher_pairs, write_pairs
 
 
 @pytest.fixture(scope="module")

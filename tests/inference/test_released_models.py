@@ -8,7 +8,8 @@ import pytest
 from labse_jax import SentenceEncoder
 from labse_jax.evaluation import tatoeba
 from labse_jax.inference.folder_reader import load_model
-from tests.samples import TINY_GIN, cipher_pairs, run_command, write_pairs
+from tests.processes import run_command
+from tests.samples import TINY_GIN, cipher_pairs, write_pairs
 
 pytestmark = pytest.mark.peers
 

@@ -13,7 +13,8 @@ from labse_jax.models.encoder import init_params
 from labse_jax.recipes.new_pieces import choose_new_pieces
 from labse_jax.recipes.word_alignment import translation_table
 from labse_jax.text.tokenizer import RESERVED, Tokenizer
-from tests.samples import cipher_pairs, letter_tokenizer, run_command, tiny_config, write_pairs
+from tests.processes import run_command
+from tests.samples import cipher_pairs, letter_tokenizer, tiny_config, write_pairs
 
 PAIRS = cipher_pairs(600)
 KNOWN = [text for text, _ in cipher_pairs(50, seed=3)]

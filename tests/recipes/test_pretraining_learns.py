@@ -11,7 +11,7 @@ from labse_jax.inference.folder_reader import load_model
 from labse_jax.objectives.masked_words import MaskedWords
 from labse_jax.parallel.layout import Layout
 from labse_jax.text.packing import MaskedShape, RowPacker, stack
-from tests.samples import run_command
+from tests.processes import run_command
 
 pytestmark = pytest.mark.slow
 

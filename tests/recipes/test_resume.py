@@ -1,41 +1,69 @@
 """Real processes, really killed."""
 
+import os
+import random
 import time
 
 import pytest
 
 from labse_jax.training.checkpoints import saved_steps
-from tests.samples import TINY_GIN, cipher_pairs, run_command, start_command, write_pairs
+from tests.processes import Command, run_command, start_hosts
+from tests.samples import TINY_GIN, cipher_pairs, weights_of, write_pairs
 
 pytestmark = pytest.mark.slow
 
 
-def wait_for(condition, process):
-    deadline = time.monotonic() + 300
-    while not condition():
-        assert process.poll() is None, process.communicate()[1]
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
+def newest(workdir, stage):
+    return max(saved_steps(f"{workdir}/checkpoints/{stage}"), default=0)
 
 
-def weights(workdir):
-    return [path.read_bytes() for path in sorted(workdir.glob("model/**/*.safetensors"))]
-
-
-def test_a_killed_run_ends_on_the_same_bits_also_across_a_stacking_boundary(tmp_path):
+@pytest.fixture
+def train(tmp_path):
     pairs = write_pairs(tmp_path / "pairs.tsv", cipher_pairs(400))
-    command = (
-        *("train", "--gin_file", TINY_GIN, "--pairs", pairs),
-        *("--gin_bindings=Pretraining.steps = [100, 100]", "--workdir"),
-    )
+    return "train", "--gin_file", TINY_GIN, "--pairs", pairs
+
+
+def test_a_killed_run_ends_on_the_same_bits_also_across_a_stacking_boundary(train, tmp_path):
+    command = (*train, "--gin_bindings=Pretraining.steps = [100, 100]", "--workdir")
     run_command(*command, tmp_path / "alone")
     killed = tmp_path / "killed"
     for stage, step in [("pretrain_1", 10), ("pretrain_1", 100), ("pretrain_2", 10), ("rank", 10)]:
-        process = start_command(*command, killed)
-        folder = f"{killed}/checkpoints/{stage}"
-        wait_for(lambda f=folder, s=step: max(saved_steps(f), default=0) >= s, process)
-        process.kill()
-        process.communicate()
-        assert (saved_steps(folder)[-1] == 100) == (step == 100)
+        running = Command(*command, killed)
+        running.wait_until(lambda stage=stage, step=step: newest(killed, stage) >= step)
+        running.kill()
+        assert (newest(killed, stage) == 100) == (step == 100)
     assert "rank: resuming from step" in run_command(*command, killed)[1]
-    assert weights(killed) == weights(tmp_path / "alone") != []
+    assert weights_of(killed) == weights_of(tmp_path / "alone")
+
+
+def test_two_hosts_lose_only_the_steps_since_the_last_checkpoint(train, tmp_path):
+    """LABSE_JAX_KILLS sets how often a worker is killed. Every other kill comes during a save."""
+    kills, chance = int(os.environ.get("LABSE_JAX_KILLS", "2")), random.Random(0)
+    bindings = ["Run.stages = ['rank']", f"Ranking.steps = {60 * kills + 100}"]
+    command = (*train, *(f"--gin_bindings={binding}" for binding in bindings), "--workdir")
+    for host in start_hosts(*command, tmp_path / "alone"):
+        host.finish()
+    killed = tmp_path / "killed"
+    for kill in range(kills):
+        saved, hosts = newest(killed, "rank"), start_hosts(*command, killed)
+        hosts[0].wait_until(lambda saved=saved: newest(killed, "rank") > saved)
+        if kill % 2:
+            hosts[0].wait_until(lambda: any(killed.glob("checkpoints/rank/*tmp*")))
+        time.sleep(chance.random() * (0.05 if kill % 2 else 0.5))
+        chance.shuffle(hosts)
+        hosts[0].kill()
+        time.sleep(0.3)
+        hosts[1].kill()
+        errors = "".join(host.finish(None)[1] for host in hosts)
+        assert "damaged" not in errors
+        assert not saved or f"resuming from step {saved}\n" in errors
+
+    saved, hosts = newest(killed, "rank"), start_hosts(*command, killed)
+    hosts[0].wait_until(lambda: newest(killed, "rank") > saved)
+    hosts[1].process.terminate()
+    for errors in [host.finish(143)[1] for host in hosts]:
+        assert f"rank stopped at step {newest(killed, 'rank')};" in errors
+
+    for host in start_hosts(*command, killed):
+        host.finish()
+    assert weights_of(killed) == weights_of(tmp_path / "alone")

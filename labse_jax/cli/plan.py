@@ -1,0 +1,45 @@
+"""Compile a run for a TPU slice, with no chip and no data, and say whether it fits."""
+
+import argparse
+import json
+import shlex
+
+from labse_jax.cli import options
+from labse_jax.errors import UserError
+from labse_jax.parallel.chips import Slice
+from labse_jax.text.tables import plain_table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_gin(parser)
+    parser.add_argument("--tpu", required=True, metavar="TYPE", help="such as v5litepod-32")
+    options.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    tpu = Slice.parse(args.tpu)
+    import jax
+
+    jax.config.update("jax_platforms", "cpu")
+    from labse_jax.cli.gin_config import load_settings
+    from labse_jax.inference.folder_reader import load_model
+    from labse_jax.workflows.plan import Planner
+
+    overrides = {"Run.init": args.init} if args.init else {}
+    settings, _ = load_settings(args.gin_file, args.gin_bindings, overrides)
+    start = load_model(settings.run.init) if settings.run.init else None
+    report = Planner(settings, tpu, start).report()
+    if args.json:
+        print(json.dumps(report, indent=2))
+    else:
+        print(f"{tpu.name}: {report['chips']} chip(s), {report['devices']} device(s)")
+        print(f"\nMemory on each chip, from the TPU compiler\n{plain_table(report['memory'])}")
+        if report["collectives"]:
+            print(f"\nCollectives in a step\n{plain_table(report['collectives'])}")
+        print("\nAn estimate, not a measurement: lower bounds from the chip's published peaks")
+        print(plain_table(report["estimate"]))
+        print("\nEvery sentence is taken to fill a row. Shorter ones are packed, and cost less.")
+    if not report["fits"]:
+        flags = " ".join(f"--gin_bindings {shlex.quote(b)}" for b in report["would_fit_with"])
+        advice = f"It fits with {flags}" if flags else "Take more chips, or a lower Encoder.layers"
+        raise UserError(f"this run does not fit on {tpu.name}. {advice}")

@@ -1,0 +1,58 @@
+"""Reads what a compiled program needs on one device."""
+
+import collections
+import math
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+_ARRAY = re.compile(r"\b(pred|[a-z]+\d+)\[([\d,]*)\]")
+_COLLECTIVE = re.compile(
+    r"= (.*?) (all-gather|all-reduce|reduce-scatter|all-to-all|collective-permute)(?:-done)?\("
+)
+_UNITS = {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
+
+
+class Array(NamedTuple):
+    dtype: str
+    shape: tuple[int, ...]
+
+    @property
+    def bytes(self) -> int:
+        bits = 8 if self.dtype == "pred" else int(re.sub(r"\D", "", self.dtype))
+        return math.prod(self.shape) * bits // 8
+
+    def __str__(self) -> str:
+        return f"{self.dtype}[{','.join(map(str, self.shape))}]"
+
+
+def arrays_in(text: str) -> Iterator[Array]:
+    for dtype, sizes in _ARRAY.findall(text):
+        yield Array(dtype, tuple(map(int, re.findall(r"\d+", sizes))))
+
+
+def collectives(text: str) -> dict[str, list[Array]]:
+    """The results of each kind of collective in a program's text, largest first."""
+    found: dict[str, list[Array]] = collections.defaultdict(list)
+    for line in text.split("\n"):
+        if match := _COLLECTIVE.search(line):
+            found[match[2]] += arrays_in(match[1])
+    return {kind: sorted(found[kind], key=lambda array: -array.bytes) for kind in sorted(found)}
+
+
+def memory_bytes(compiled: Any) -> int:
+    use = compiled.memory_analysis()
+    inputs_and_outputs = use.argument_size_in_bytes + use.output_size_in_bytes
+    scratch = use.temp_size_in_bytes + use.generated_code_size_in_bytes
+    return int(inputs_and_outputs - use.alias_size_in_bytes + scratch)
+
+
+def refused_bytes(error: Exception) -> int | None:
+    """What a program would have needed, if the compiler has refused it for lack of memory."""
+    message = str(error)
+    if "RESOURCE_EXHAUSTED" not in message:
+        return None
+    if found := re.search(r"(?:Used |temporaries \()([\d.]+)([KMGT])", message):
+        return int(float(found[1]) * _UNITS[found[2]])
+    found = re.search(r"size=(\d+)", message)
+    return int(found[1]) if found else None

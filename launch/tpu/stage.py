@@ -1,0 +1,135 @@
+"""Turns the arguments of `train` into a job that a worker can run. Called by job.sh.
+
+Usage: stage.py FOLDER BUCKET_PREFIX NAME TRAIN_ARGS...
+
+It fills FOLDER with `data/` (links to the local inputs, named by their content), `job.tar.gz` (this
+checkout's code, the user's modules and the arguments), `id`, `workdir` and `plan` (its arguments).
+"""
+
+import hashlib
+import io
+import sys
+import tarfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from labse_jax import UserError, storage
+from labse_jax.cli.gin_config import load_settings
+from labse_jax.cli.main import build_parser
+from labse_jax.errors import require
+from labse_jax.inference import hub
+from labse_jax.text.languages import UNKNOWN
+from labse_jax.text.sources import Source, parse_either, parse_source
+
+ROOT = Path(__file__).parents[2]
+CODE = ("labse_jax", "gin_configs", "launch", "pyproject.toml", "constraints.txt", "README.md")
+
+
+def files_under(path: Path) -> Iterator[Path]:
+    found = sorted(path.rglob("*")) if path.is_dir() else [path]
+    return (file for file in found if file.is_file() and "__pycache__" not in file.parts)
+
+
+class Uploads:
+    def __init__(self, folder: Path, prefix: str) -> None:
+        self._folder, self._prefix = folder, prefix
+
+    def add(self, files: dict[str, str]) -> str:
+        """Takes local paths by their name in the bucket, and gives their folder there."""
+        contents = [(name, storage.fingerprint(path)) for name, path in files.items()]
+        folder = f"data/{hashlib.sha256(repr(contents).encode()).hexdigest()[:20]}"
+        for name, path in files.items():
+            link = self._folder / folder / name
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(Path(path).resolve())
+        return f"{self._prefix}/{folder}"
+
+    def source(self, spec: str, source: Source) -> str:
+        if source.task or "package:" in spec or all(map(storage.is_remote, source.paths)):
+            return spec
+        require(
+            not any(map(storage.is_remote, source.paths)),
+            f"{spec}: put both files in the bucket, or neither",
+        )
+        # gcloud would take brackets and the like in a name for a pattern.
+        plain = str.maketrans(dict.fromkeys("[]*?#", "_"))
+        folder = self.add(
+            {
+                f"{side}/{index:06d}/{Path(path).name.translate(plain)}": path
+                for index, part in enumerate(source.files)
+                for side, path in enumerate(part)
+            }
+        )
+        patterns = ",".join(f"{folder}/{side}/*/*" for side in range(len(source.files[0])))
+        named = set(source.languages) != {UNKNOWN}
+        return f"{'-'.join(source.languages)}={patterns}" if named else patterns
+
+    def model(self, name: str) -> str:
+        if not Path(name).expanduser().is_dir():
+            return name
+        folder = hub.locate(name)
+        return self.add({str(file.relative_to(folder)): str(file) for file in files_under(folder)})
+
+
+def users_modules(names: Sequence[str]) -> Iterator[Path]:
+    """The modules that a gin file imports from the current folder."""
+    for name in names:
+        for path in (Path(name.partition(".")[0] + ending) for ending in ("", ".py")):
+            yield from (file for file in files_under(path) if file.suffix == ".py")
+
+
+def stage(folder: Path, prefix: str, name: str, arguments: Sequence[str]) -> None:
+    args = build_parser().parse_args(["train", f"--workdir={prefix}/{name}", *arguments])
+    require(storage.is_remote(args.workdir), "--workdir must be in a bucket: gs://...")
+    require(not (args.pod or args.coordinator), "the launcher joins the hosts itself")
+    require(not args.prepare_only, "--prepare_only needs no TPU: use launch/local.sh")
+    settings, config = load_settings(args.gin_file, args.gin_bindings, {})
+    corpus, uploads = settings.corpus, Uploads(folder, prefix)
+    content = {
+        str(file.relative_to(ROOT)): file.read_bytes()
+        for part in CODE
+        for file in files_under(ROOT / part)
+    }
+    content |= {f"user/{path}": path.read_bytes() for path in users_modules(config["imports"])}
+    content["user/job.gin"] = config["text"].encode()
+
+    # Shipped files keep their names, by which a run knows them in any later release.
+    shipped = all(file.endswith(".gin") for file in config["files"])
+    remote = [f"--gin_file={file}" for file in (config["files"] if shipped else ["job.gin"])]
+    bindings = [f"--gin_bindings={binding}" for binding in args.gin_bindings]
+    remote += [*bindings, f"--workdir={args.workdir}", *["--skip_bad_rows"] * args.skip_bad_rows]
+    specs = {flag: vars(args)[flag] or vars(corpus)[flag] for flag in ("pairs", "mono", "replay")}
+    require(specs["pairs"] or specs["mono"], "there is no text: give --pairs or --mono")
+    sources = {
+        "pairs": [parse_source(spec, 2) for spec in specs["pairs"]],
+        "mono": [parse_source(spec, 1) for spec in specs["mono"]],
+        "replay": [parse_either(spec) for spec in specs["replay"]],
+    }
+    for flag, found in sources.items():
+        remote += [f"--{flag}={text}" for text in map(uploads.source, specs[flag], found)]
+    local = [*(f"--gin_file={file}" for file in args.gin_file), *bindings]
+    if init := args.init or settings.run.init:
+        remote.append(f"--init={uploads.model(init)}")
+        local.append(f"--init={init}")
+    if (file := settings.vocabulary.file) and not storage.is_remote(file):
+        uploaded = f"{uploads.add({'tokenizer.json': file})}/tokenizer.json"
+        remote.append(f"--gin_bindings=Vocabulary.file = {uploaded!r}")
+
+    # Ended by NUL, the one character that an argument cannot hold; no shell ever parses them.
+    content["arguments"] = "".join(f"{argument}\0" for argument in remote).encode()
+    (folder / "plan").write_text("".join(f"{argument}\0" for argument in local))
+    (folder / "workdir").write_text(args.workdir)
+    (folder / "id").write_text(hashlib.sha256(repr(content).encode()).hexdigest()[:12])
+    with tarfile.open(folder / "job.tar.gz", "w:gz") as archive:
+        for member, data in content.items():
+            entry = tarfile.TarInfo(member)
+            entry.size = len(data)
+            archive.addfile(entry, io.BytesIO(data))
+
+
+if __name__ == "__main__":
+    try:
+        stage(Path(sys.argv[1]), sys.argv[2], sys.argv[3], sys.argv[4:])
+    except (UserError, OSError) as error:
+        sys.exit(f"tpu.sh: {error}")

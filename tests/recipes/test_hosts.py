@@ -1,0 +1,91 @@
+"""Two processes with two devices each, through the command line."""
+
+import json
+import shutil
+import zlib
+
+import jax
+import numpy as np
+import orbax.checkpoint as ocp
+import pytest
+
+from labse_jax.data.groups import lot
+from labse_jax.text.tokenizer import Tokenizer
+from labse_jax.training.metrics import read_metrics
+from tests import reference
+from tests.processes import run_command, start_hosts
+from tests.samples import TINY_GIN, cipher_pairs, write_pairs
+
+pytestmark = pytest.mark.slow
+
+PAIRS = sorted(set(cipher_pairs(200)))
+BINDINGS = (
+    "import tests.recipes.batch_spy",
+    "Run.stages = ['rank']",
+)
+
+
+def command(folder, name, *more):
+    flags = (f"--gin_bindings={binding}" for binding in (*BINDINGS, *more))
+    pairs = f"--pairs=en-de={folder}/pairs.tsv"
+    return "train", "--gin_file", TINY_GIN, pairs, "--workdir", folder / name, *flags
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """After eight steps on two hosts."""
+    folder = tmp_path_factory.mktemp("hosts")
+    write_pairs(folder / "pairs.tsv", PAIRS)
+    spy = {"SPY_FOLDER": str(folder)}
+    hosts = start_hosts(*command(folder, "two", "Ranking.steps = 8"), environment=spy)
+    (first, _), (second, errors) = (host.finish() for host in hosts)
+    assert "The model is in" in first
+    assert "The model is in" not in second
+    assert "Learning a vocabulary" not in errors
+    return folder
+
+
+def test_an_epoch_holds_every_example_once(folder):
+    tokenizer = Tokenizer.read(f"{folder}/two/vocabulary/tokenizer.json")
+    expected = [
+        tuple(zlib.crc32(np.int32(ids).tobytes()) for ids in tokenizer.sequences(pair, 16)[0])
+        for pair in PAIRS
+        if lot(pair[0]) >= 0.1
+    ]
+    sizes = json.loads((folder / "two/data/en-de/manifest.json").read_text())["shard_sizes"]
+    seen = []
+    for host in range(2):
+        batches = [list(np.load(folder / f"{step}-{host}.npz").values()) for step in range(8)]
+        keys = np.concatenate([keys[valid] for keys, *_, valid in batches])
+        seen += map(tuple, keys[: sum(sizes[host::2])].tolist())
+    assert sorted(seen) == sorted(expected)
+
+
+def test_the_gradients_equal_those_of_one_process_on_the_same_batches(folder):
+    spy = {"SPY_FOLDER": str(folder)}
+    run_command(*command(folder, "one", "Ranking.steps = 8"), devices=4, environment=spy)
+
+    def first_moments(name):
+        """Adam's running mean of the gradients of all eight steps."""
+        path, reader = folder / name / "checkpoints/rank/8/state", ocp.PyTreeCheckpointer()
+        shapes = reader.metadata(path).item_metadata.tree
+        as_numpy = ocp.RestoreArgs(restore_type=np.ndarray)
+        state = reader.restore(path, restore_args=jax.tree.map(lambda _: as_numpy, shapes))
+        return state["moments"][1]["mu"]
+
+    reference.assert_trees_close(first_moments("two"), first_moments("one"))
+
+
+def test_their_checkpoint_goes_on_in_one_process_with_one_device(folder):
+    shutil.copytree(folder / "two", folder / "moved")
+    spy = {"SPY_FOLDER": str(folder / "moved")}
+    _, errors = run_command(*command(folder, "moved", "Ranking.steps = 10"), environment=spy)
+    assert "resuming from step 8" in errors
+    assert read_metrics(f"{folder}/moved")[-1]["step"] == 10
+
+
+def test_a_bad_row_ends_both_hosts(tmp_path):
+    write_pairs(tmp_path / "pairs.tsv", [*PAIRS, ("alone",)])
+    first, second = start_hosts(*command(tmp_path, "run"))
+    assert f"pairs.tsv, line {len(PAIRS) + 1}" in first.finish(1)[1]
+    second.finish(None)
