@@ -22,7 +22,7 @@ find_python() {
 
 install() {
   (cd "$root" && "$venv/bin/python" -m uv pip install --quiet --python "$venv/bin/python" \
-    --constraint constraints.txt --editable ".[$1]" >&2)
+    --constraint constraints.txt "$@" >&2)
 }
 
 wanted="$root $(cat "$root/pyproject.toml" "$root/constraints.txt" | cksum)"
@@ -33,13 +33,18 @@ if [ "$(cat "$venv/installed" 2>/dev/null)" != "$wanted" ]; then
     "$python" -m venv "$venv"
   fi
   "$venv/bin/python" -m pip install --quiet --disable-pip-version-check uv >&2
-  install demo,test
+  install --editable '.[demo,test]'
+  rm -rf "$venv/tpu_compiler"
   echo "$wanted" >"$venv/installed"
 fi
 
-if [ "${1:-}" = plan ] && ! compgen -G "$venv/lib/*/site-packages/libtpu" >/dev/null; then
-  echo "Installing the TPU compiler" >&2
-  install tpu
+# The compiler is kept apart: where JAX can see it, every command looks for a chip and complains.
+if [ "${1:-}" = plan ] && [ "$(uname -sm)" = "Linux x86_64" ]; then
+  if [ ! -d "$venv/tpu_compiler/libtpu" ]; then
+    echo "Installing the TPU compiler" >&2
+    install --target "$venv/tpu_compiler" libtpu
+  fi
+  export PYTHONPATH=$venv/tpu_compiler${PYTHONPATH:+:$PYTHONPATH}
 fi
 
 # This is no cloud machine, so libraries need not look for a metadata server.

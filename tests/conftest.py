@@ -9,6 +9,7 @@ os.environ.update(
     EPATH_USE_TF="0",
 )
 
+import logging
 from pathlib import Path
 
 import fsspec
@@ -50,6 +51,15 @@ def bucket():
     yield _Bucket()
     _Bucket.store.clear()
     _Bucket.pseudo_dirs[:] = [""]
+
+
+@pytest.fixture
+def warnings(caplog, monkeypatch):
+    """The package's log, which a command run earlier in this process has taken for itself."""
+    log = logging.getLogger("labse_jax")
+    monkeypatch.setattr(log, "handlers", [])
+    monkeypatch.setattr(log, "propagate", True)
+    return caplog
 
 
 @pytest.fixture

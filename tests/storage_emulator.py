@@ -24,5 +24,7 @@ def storage_emulator():
             "TENSORSTORE_GCS_HTTP_VERSION": "v1",
             "TENSORSTORE_GCS_BACKEND": "gcs",
             "GOOGLE_AUTH_TOKEN_FOR_TESTING": "none",
+            # Orbax asks the real service for a bucket's layout if it can find credentials.
+            "GOOGLE_APPLICATION_CREDENTIALS": "/no/such/file",
             "CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE": f"{address}/storage/v1/",
         }

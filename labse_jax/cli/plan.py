@@ -3,6 +3,7 @@
 import argparse
 import json
 import shlex
+from typing import Any
 
 from labse_jax.cli import options
 from labse_jax.errors import UserError
@@ -32,14 +33,26 @@ def run(args: argparse.Namespace) -> None:
     if args.json:
         print(json.dumps(report, indent=2))
     else:
-        print(f"{tpu.name}: {report['chips']} chip(s), {report['devices']} device(s)")
-        print(f"\nMemory on each chip, from the TPU compiler\n{plain_table(report['memory'])}")
-        if report["collectives"]:
-            print(f"\nCollectives in a step\n{plain_table(report['collectives'])}")
-        print("\nAn estimate, not a measurement: lower bounds from the chip's published peaks")
-        print(plain_table(report["estimate"]))
-        print("\nEvery sentence is taken to fill a row. Shorter ones are packed, and cost less.")
+        _print_tables(report)
     if not report["fits"]:
         flags = " ".join(f"--gin_bindings {shlex.quote(b)}" for b in report["would_fit_with"])
         advice = f"It fits with {flags}" if flags else "Take more chips, or a lower Encoder.layers"
         raise UserError(f"this run does not fit on {tpu.name}. {advice}")
+
+
+def _print_tables(report: dict[str, Any]) -> None:
+    def spelt(shape: tuple[int, ...] | None) -> str | None:
+        return None if shape is None else "x".join(map(str, shape)) or "1"
+
+    memory = [row | {"largest_array": spelt(row["largest_array"])} for row in report["memory"]]
+    traffic = [
+        {key: row[key] for key in ("stage", "kind", "count")} | {"largest": spelt(row["shapes"][0])}
+        for row in report["collectives"]
+    ]
+    print(f"{report['tpu']}: {report['chips']} chip(s), {report['devices']} device(s)")
+    print(f"\nMemory on each chip, from the TPU compiler\n{plain_table(memory)}")
+    if traffic:
+        print(f"\nCollectives in a step\n{plain_table(traffic)}")
+    print("\nAn estimate, not a measurement: lower bounds from the chip's published peaks")
+    print(plain_table(report["estimate"]))
+    print("\nEvery sentence is taken to fill a row. Shorter ones are packed, and cost less.")

@@ -4,40 +4,27 @@ import collections
 import math
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
-_ARRAY = re.compile(r"\b(pred|[a-z]+\d+)\[([\d,]*)\]")
+Shape = tuple[int, ...]
+_ARRAY = re.compile(r"\b(?:pred|[a-z]+\d+)\[([\d,]*)\]")
 _COLLECTIVE = re.compile(
     r"= (.*?) (all-gather|all-reduce|reduce-scatter|all-to-all|collective-permute)(?:-done)?\("
 )
 _UNITS = {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
 
 
-class Array(NamedTuple):
-    dtype: str
-    shape: tuple[int, ...]
-
-    @property
-    def bytes(self) -> int:
-        bits = 8 if self.dtype == "pred" else int(re.sub(r"\D", "", self.dtype))
-        return math.prod(self.shape) * bits // 8
-
-    def __str__(self) -> str:
-        return f"{self.dtype}[{','.join(map(str, self.shape))}]"
+def shapes_in(text: str) -> Iterator[Shape]:
+    return (tuple(map(int, re.findall(r"\d+", sizes))) for sizes in _ARRAY.findall(text))
 
 
-def arrays_in(text: str) -> Iterator[Array]:
-    for dtype, sizes in _ARRAY.findall(text):
-        yield Array(dtype, tuple(map(int, re.findall(r"\d+", sizes))))
-
-
-def collectives(text: str) -> dict[str, list[Array]]:
+def collectives(text: str) -> dict[str, list[Shape]]:
     """The results of each kind of collective in a program's text, largest first."""
-    found: dict[str, list[Array]] = collections.defaultdict(list)
+    found: dict[str, list[Shape]] = collections.defaultdict(list)
     for line in text.split("\n"):
         if match := _COLLECTIVE.search(line):
-            found[match[2]] += arrays_in(match[1])
-    return {kind: sorted(found[kind], key=lambda array: -array.bytes) for kind in sorted(found)}
+            found[match[2]] += shapes_in(match[1])
+    return {kind: sorted(found[kind], key=math.prod, reverse=True) for kind in sorted(found)}
 
 
 def memory_bytes(compiled: Any) -> int:

@@ -1,6 +1,7 @@
 """Asynchronous Orbax checkpoints of the state and of the stream's position."""
 
 import logging
+import re
 import time
 from typing import Any
 
@@ -25,8 +26,21 @@ def saved_steps(folder: str) -> list[int]:
 class Checkpoints:
     def __init__(self, folder: str) -> None:
         self.folder = storage.absolute(folder)
-        options = ocp.CheckpointManagerOptions(max_to_keep=_KEPT, cleanup_tmp_directories=True)
+        options = ocp.CheckpointManagerOptions(max_to_keep=_KEPT)
         self._manager = ocp.CheckpointManager(self.folder, options=options)
+        self._clear_unfinished()
+
+    def _clear_unfinished(self) -> None:
+        """Orbax's own clean-up is silent, and in a bucket takes any folder for one of its own."""
+        hosts.wait_for_all("listed")
+        finished = set(map(str, self._manager.all_steps()))
+        for name in storage.names_in(self.folder) if hosts.is_first() else ():
+            if name.isdigit() and name not in finished:
+                self._move_aside(int(name), "it is not marked as finished")
+            elif found := re.fullmatch(r"(\d+)\.orbax-checkpoint-tmp[-\d]*", name):
+                storage.filesystem(self.folder).rm(f"{self.folder}/{name}", recursive=True)
+                log.warning("Checkpoint %s was not finished, and is not used", found[1])
+        hosts.wait_for_all("cleared")
 
     def save(self, step: int, state: State, position: Position) -> None:
         joined = {name: hosts.largest_of_all(position[name]).tolist() for name in sorted(position)}
@@ -63,11 +77,14 @@ class Checkpoints:
             return
         hosts.wait_for_all("restored")
         for step, cause in failures.items() if hosts.is_first() else ():
-            aside = f"{self.folder}/damaged-{step}-at-{int(time.time())}-kept"
-            storage.filesystem(aside).mv(f"{self.folder}/{step}", aside, recursive=True)
-            log.warning("Checkpoint %d is damaged (%s); kept as %s", step, cause, aside)
+            self._move_aside(step, cause)
         hosts.wait_for_all("set aside")
         self._manager.reload()
+
+    def _move_aside(self, step: int, cause: str) -> None:
+        aside = f"{self.folder}/damaged-{step}-at-{int(time.time())}-kept"
+        storage.filesystem(aside).mv(f"{self.folder}/{step}", aside, recursive=True)
+        log.warning("Checkpoint %d is damaged (%s); kept as %s", step, cause, aside)
 
     def close(self) -> None:
         """Waits for the last save."""

@@ -73,11 +73,19 @@ class Planner:
                     "needed_gib": result.memory_bytes * tpu.chip.devices / GIB,
                     "capacity_gib": tpu.chip.memory_bytes / GIB,
                     "fits": result.fits,
+                    "largest_array": max(
+                        programs.shapes_in(result.text), key=math.prod, default=None
+                    ),
                 }
             )
             traffic += [
-                {"stage": name, "kind": kind, "count": len(arrays), "largest": str(arrays[0])}
-                for kind, arrays in programs.collectives(result.text).items()
+                {
+                    "stage": name,
+                    "kind": kind,
+                    "count": len(shapes),
+                    "shapes": [*dict.fromkeys(shapes)],
+                }
+                for kind, shapes in programs.collectives(result.text).items()
             ]
             if not result.fits:
                 changes |= self._remedy(name, result)

@@ -55,7 +55,7 @@ def test_two_hosts_lose_only_the_steps_since_the_last_checkpoint(train, tmp_path
         time.sleep(0.3)
         hosts[1].kill()
         errors = "".join(host.finish(None)[1] for host in hosts)
-        assert "damaged" not in errors
+        assert f"Checkpoint {saved} " not in errors
         assert not saved or f"resuming from step {saved}\n" in errors
 
     saved, hosts = newest(killed, "rank"), start_hosts(*command, killed)

@@ -81,6 +81,18 @@ def test_a_damaged_checkpoint_is_set_aside_and_the_one_before_it_used(tmp_path, 
     assert saved_steps(f"{tmp_path}/checkpoints/fit") == [10, 15, 20]
 
 
+def test_an_unfinished_checkpoint_is_reported_and_the_users_folders_stay(
+    tmp_path, undisturbed, warnings
+):
+    run(tmp_path)
+    folder = tmp_path / "checkpoints/fit"
+    (folder / "20").rename(folder / "20.orbax-checkpoint-tmp")
+    (folder / "my notes").mkdir()
+    np.testing.assert_array_equal(run(tmp_path), undisturbed)
+    assert "Checkpoint 20 was not finished" in warnings.text
+    assert sorted(os.listdir(folder)) == ["10", "15", "20", "my notes"]
+
+
 def test_a_run_takes_more_steps_but_not_fewer(tmp_path):
     run(tmp_path, steps=6)
     run(tmp_path, steps=8)
