@@ -87,6 +87,6 @@ def test_a_saved_config_outranks_a_shipped_file_that_has_changed():
 
 def test_the_docs_list_every_setting_and_no_other():
     page = (ROOT / "docs" / "settings.md").read_text("utf-8")
-    assert set(re.findall(r"^\| `(\w+\.\w+)`", page, re.MULTILINE)) == {
+    assert set(re.findall(r"^\| `([A-Z]\w+\.\w+)`", page, re.MULTILINE)) == {
         f"{section.__name__}.{name}" for section in SECTIONS for name in section.__annotations__
     }

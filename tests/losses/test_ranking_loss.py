@@ -32,7 +32,7 @@ def test_equals_the_plain_loss_with_duplicates_and_empty_slots(seed):
     expected = jax.value_and_grad(
         lambda v: reference.ranking_loss(v[0][valid], v[1][valid], texts)
     )((x, y))
-    assert found[0] == pytest.approx(expected[0], rel=1e-5)
+    assert found[0] == pytest.approx(float(expected[0]), rel=1e-5)
     reference.assert_trees_close(found[1], expected[1])
 
 

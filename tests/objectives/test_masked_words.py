@@ -37,5 +37,5 @@ def test_equals_a_full_softmax_at_every_position(monkeypatch, devices, model_sha
     step = jax.jit(jax.value_and_grad(lambda p, b: objective.loss(p, b, None)[0]))
     loss, gradients = step(layout.place(params), layout.global_batch(batch))
     expected_loss, expected_gradients = jax.jit(jax.value_and_grad(plain))(params)
-    assert loss == pytest.approx(expected_loss, rel=1e-5)
+    assert loss == pytest.approx(float(expected_loss), rel=1e-5)
     reference.assert_trees_close(gradients, expected_gradients)

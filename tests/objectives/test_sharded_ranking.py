@@ -67,7 +67,7 @@ def test_eight_devices_give_the_plain_loss_and_gradients(model_shards, chunks, d
     batch, shape = make_batch(sentences, keys, layout.groups, chunks)
     loss, gradients = sharded(Ranking(CONFIG, layout, shape), batch)
     expected_loss, expected_gradients = plain(sentences, keys)
-    assert loss == pytest.approx(expected_loss, rel=1e-5)
+    assert loss == pytest.approx(float(expected_loss), rel=1e-5)
     reference.assert_trees_close(gradients, expected_gradients)
 
 
@@ -80,7 +80,7 @@ def test_local_negatives_are_another_and_easier_loss():
     by_device = [
         len(p) * reference.ranking_loss(*vectors[p.T], [tuple(k) for k in p]) for p in parts
     ]
-    assert loss == pytest.approx(sum(by_device) / 31, rel=1e-5)
+    assert loss == pytest.approx(float(sum(by_device) / 31), rel=1e-5)
     assert loss < 0.9 * reference.ranking_loss(*vectors[keys[:31].T], [tuple(k) for k in keys[:31]])
 
 
@@ -105,7 +105,7 @@ def test_gradient_caching_is_exact_with_dropout_on():
         Ranking(config, Layout.create(devices=jax.devices()[:1]), shape), batch
     )
     expected_loss, expected_gradients = jax.jit(jax.value_and_grad(all_at_once))(PARAMS)
-    assert loss == pytest.approx(expected_loss, rel=1e-5)
+    assert loss == pytest.approx(float(expected_loss), rel=1e-5)
     assert loss != pytest.approx(plain(sentences, keys)[0], rel=1e-2)
     reference.assert_trees_close(gradients, expected_gradients)
 
