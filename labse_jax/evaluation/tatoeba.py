@@ -69,7 +69,7 @@ def evaluate(sets: dict[str, list[tuple[str, str]]], encode: Encode) -> Report:
     notes = [groups.NOTES[row["group"]] for row in means if row["group"] in groups.NOTES]
     if sets.keys() != groups.ALL:
         means.append(_mean_row("mean", rows, None))
-        notes.append(f"These are {len(sets)} languages; the paper's overall figure is for 112.")
+        notes.append(f"The paper's overall figure is for 112 languages, not {len(sets)}.")
     elif sum(map(len, sets.values())) != _PUBLISHED_PAIRS:
         notes.append(f"These are not the paper's files, which hold {_PUBLISHED_PAIRS:,} pairs.")
     title = "Tatoeba: accuracy of the nearest neighbour by cosine"

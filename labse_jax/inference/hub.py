@@ -1,6 +1,8 @@
 """Finds the local folder of a model that is named by a path, a bucket or Hugging Face."""
 
 import atexit
+import functools
+import logging
 import re
 import shutil
 import tempfile
@@ -11,6 +13,8 @@ from labse_jax.errors import UserError
 
 DEFAULT_MODEL = "sentence-transformers/LaBSE"
 _WEIGHTS = ["model.safetensors", "mlm_head.safetensors", "*_Dense/*.safetensors"]
+
+log = logging.getLogger(__name__)
 
 
 def locate(model: str, weights: bool = True) -> Path:
@@ -31,13 +35,19 @@ def locate(model: str, weights: bool = True) -> Path:
 def _download(name: str, patterns: list[str]) -> Path:
     import huggingface_hub
 
+    fetch = functools.partial(huggingface_hub.snapshot_download, name, allow_patterns=patterns)
     try:
-        return Path(huggingface_hub.snapshot_download(name, allow_patterns=patterns))
+        return Path(fetch())
     except Exception as error:  # The hub client raises its HTTP library's errors as they are.
         cause = str(error).strip().split("\n")[0]
+    try:
+        folder = Path(fetch(local_files_only=True))
+    except OSError:
         raise UserError(
             f"{name} is not a folder, and cannot be fetched from Hugging Face: {cause}"
         ) from None
+    log.warning("Using the copy of %s on this machine, as Hugging Face failed: %s", name, cause)
+    return folder
 
 
 def _copy_from_bucket(model: str) -> Path:

@@ -15,19 +15,23 @@ from labse_jax.parallel.layout import Layout
 from labse_jax.parallel.table import look_up, padded_rows
 from labse_jax.text.packing import Packed, PairShape
 
+NGRAMS_IN_PIECE = 48
+
 
 @dataclass(frozen=True)
 class Adaptation:
     """Each sentence is ranked against, and pulled to, an anchor from the starting model.
 
     A new sentence's anchor is its translation's vector; a replayed sentence's is its own. The
-    vocabulary's last `new_rows` pieces live in `new_table`, and the others in `table`.
+    vocabulary's last `new_rows` pieces are sums of the rows of `ngram_table` that `spellings`
+    names, and the others live in `table`.
     """
 
     config: EncoderConfig
     layout: Layout
     shape: PairShape
     new_rows: int
+    ngrams: int
     train_layers: bool
     margin: float
     scale: float
@@ -43,16 +47,19 @@ class Adaptation:
         }
 
     def init(self, key: jax.Array) -> Params:
-        params = init_params(self.config, key, padded_rows(max(self.new_rows, 1)))
+        params = init_params(self.config, key, padded_rows(max(self.ngrams, 1)))
         layers = {"encoder": params["encoder"]} if self.train_layers else {}
-        return {"new_table": params["table"], **layers}
+        return {"ngram_table": params["table"], **layers}
 
     def embed(self, params: Params, rows: Packed, key: jax.Array | None = None) -> jax.Array:
         new_ids = rows.tokens - (self.config.vocab_size - self.new_rows)
         is_new = new_ids >= 0
+        ngrams = params["spellings"][jnp.maximum(new_ids, 0)]
+        present = (ngrams >= 0)[..., None]
+        parts = look_up(self.layout, params["ngram_table"], jnp.maximum(ngrams, 0))
         vectors = jnp.where(
             is_new[..., None],
-            look_up(self.layout, params["new_table"], jnp.maximum(new_ids, 0)),
+            jnp.sum(parts * present, axis=-2) / jnp.sqrt(jnp.maximum(present.sum(axis=-2), 1)),
             look_up(self.layout, params["table"], jnp.where(is_new, 0, rows.tokens)),
         )
         return encode(self.config, self.layout, params["encoder"], vectors, rows, key)

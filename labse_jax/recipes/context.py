@@ -21,7 +21,7 @@ from labse_jax.recipes.settings import Settings
 from labse_jax.training.interfaces import Objective, Position
 from labse_jax.training.loop import Intervals, Stage, train
 
-_BY_ROW = ("table", "new_table", "mlm_bias")
+_BY_ROW = ("table", "ngram_table", "mlm_bias")
 
 
 class Planned(NamedTuple):

@@ -1,6 +1,7 @@
 """Adds a language to a trained model, and keeps the ones that it has."""
 
 import dataclasses
+import logging
 import math
 from collections.abc import Iterator, Sequence
 
@@ -16,25 +17,30 @@ from labse_jax.evaluation.retrieval import retrieval_accuracy
 from labse_jax.inference.model import Model
 from labse_jax.models.config import EncoderConfig
 from labse_jax.models.encoder import Params, init_params
-from labse_jax.objectives.adaptation import Adaptation
+from labse_jax.objectives.adaptation import NGRAMS_IN_PIECE, Adaptation
 from labse_jax.parallel.table import padded_rows
 from labse_jax.recipes.context import Context, Planned, fetch, require_length
 from labse_jax.recipes.finetune_text import FinetuneText
 from labse_jax.recipes.held_out import HeldOutRetrieval
+from labse_jax.recipes.ngram_rows import Ngrams
 from labse_jax.recipes.outcome import Outcome, accuracy_before, retrieval_outcome
-from labse_jax.recipes.word_alignment import aligned_rows, translation_table
 from labse_jax.text.packing import PairShape
 from labse_jax.training.interfaces import Position
 from labse_jax.training.loop import Stage
 from labse_jax.training.optimizer import Schedule
 
 _SIDES = ("target",)
+# For a plan, which has no text to count them in. Kabyle has two and a half.
+_NGRAMS_FOR_EACH_PIECE = 4
+
+log = logging.getLogger(__name__)
 
 
 def plan(
     context: Context,
     config: EncoderConfig,
     new_rows: int,
+    ngrams: int,
     shares: Sequence[tuple[Prepared, float]] = (),
 ) -> Adaptation:
     settings = context.settings.finetuning
@@ -46,6 +52,7 @@ def plan(
         context.layout,
         PairShape(1, pairs, rows, settings.length),
         new_rows,
+        ngrams,
         settings.train_layers,
         settings.margin,
         settings.scale,
@@ -67,8 +74,10 @@ def planned(context: Context, start: Model | None) -> dict[str, Planned]:
         lambda: init_params(old, jax.random.key(0), padded_rows(old.vocab_size))
     )
     names = ("table",) if settings.train_layers else ("table", "encoder")
-    frozen = context.layout.specs({name: shapes[name] for name in names})
-    return {"finetune": Planned(plan(context, config, settings.new_pieces), None, frozen)}
+    spellings = jax.ShapeDtypeStruct((max(settings.new_pieces, 1), NGRAMS_IN_PIECE), "int32")
+    frozen = context.layout.specs({"spellings": spellings} | {name: shapes[name] for name in names})
+    ngrams = _NGRAMS_FOR_EACH_PIECE * settings.new_pieces
+    return {"finetune": Planned(plan(context, config, settings.new_pieces, ngrams), None, frozen)}
 
 
 def check(context: Context, groups: Sequence[Group], start: Model | None) -> None:
@@ -83,14 +92,14 @@ def prepare_text(context: Context, groups: Sequence[Group], start: Model | None)
 
 def run(context: Context, groups: Sequence[Group], start: Model | None) -> Outcome:
     settings, text = context.settings.finetuning, prepare_text(context, groups, start)
-    model, old_rows = text.model, text.model.config.vocab_size - text.new_rows
-    config = context.encoder_config(0, model)
+    model, old_rows = text.model, text.model.config.vocab_size - len(text.added)
+    config, ngrams = context.encoder_config(0, model), Ngrams(text.added)
 
     new_share = 1 - settings.replay_share if text.replay else 1
     kinds = [(text.pairs, new_share), (text.replay, 1 - new_share)]
     mixture = tasks.anchored_mixture(kinds, model.tokenizer, context.settings.corpus.temperature)
     reading = context.reading(mixture, settings.length)
-    objective = plan(context, config, text.new_rows, reading.group_shares())
+    objective = plan(context, config, len(text.added), ngrams.count, reading.group_shares())
     stream = PairStream(
         reading, context.host_groups, objective.shape, model.tokenizer.pad_id, _SIDES
     )
@@ -106,20 +115,21 @@ def run(context: Context, groups: Sequence[Group], start: Model | None) -> Outco
     vars(text).pop("embedder", None)
 
     layers = {"encoder": model.params["encoder"]}
-    fixed = {"table": model.params["table"][:old_rows], **({} if settings.train_layers else layers)}
-    frozen = context.place(fixed)
+    fixed = {"table": model.params["table"][:old_rows], "spellings": ngrams.spellings}
+    frozen = context.place(fixed | ({} if settings.train_layers else layers))
 
     def begin() -> tuple[Params, Position]:
-        rows = _starting_rows(text, old_rows, settings.aligned_start)
-        return context.place({"new_table": rows, **(layers if settings.train_layers else {})}), {}
+        log.info("Fitting the new pieces to their translations")
+        rows = ngrams.fitted_rows(_id_pairs(text.pairs), fixed["table"])
+        return context.place({"ngram_table": rows, **(layers if settings.train_layers else {})}), {}
 
     retrieval = HeldOutRetrieval(
         text.pairs, model.tokenizer, settings.length, context.layout, objective
     )
     stage = Stage("finetune", objective, schedule, stream, retrieval.metrics, frozen)
     params, _ = context.train(stage, begin)
-    trained = fetch(params, text.new_rows)
-    model.params["table"][old_rows:] = trained.pop("new_table")
+    trained = fetch(params, ngrams.count)
+    model.params["table"][old_rows:] = ngrams.piece_rows(trained.pop("ngram_table"))
     result = dataclasses.replace(model, config=config, params=model.params | trained)
     return retrieval_outcome(result, text.pairs + text.replay, before, retrieval, frozen | params)
 
@@ -140,13 +150,3 @@ def _id_pairs(groups: Sequence[Prepared]) -> Iterator[tuple[np.ndarray, np.ndarr
         yield from (
             (columns["source"][i], columns["target"][i]) for i in range(len(columns["source"]))
         )
-
-
-def _starting_rows(text: FinetuneText, old_rows: int, aligned_share: float) -> np.ndarray:
-    """Between a new piece's old segmentation and the pieces that translate it."""
-    table = text.model.params["table"]
-    if not aligned_share or not text.new_rows:
-        return np.array(table[old_rows:])
-    aligned = aligned_rows(translation_table(_id_pairs(text.pairs), len(table))[old_rows:], table)
-    share = aligned_share * aligned.any(axis=1, keepdims=True)
-    return np.asarray((1 - share) * table[old_rows:] + share * aligned, np.float32)

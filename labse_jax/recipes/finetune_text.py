@@ -17,7 +17,7 @@ from labse_jax.inference.sentence_encoder import TextEmbedder
 from labse_jax.inference.vocabulary_edits import Pieces, extended
 from labse_jax.parallel import hosts
 from labse_jax.recipes.context import Context
-from labse_jax.recipes.new_pieces import choose_new_pieces
+from labse_jax.recipes.new_pieces import distinctive_pieces
 from labse_jax.recipes.preparation import bad_rows_of, count_words, min_shards, prepare
 from labse_jax.text.lines import BadRows
 from labse_jax.text.sources import Source, Texts, parse_either
@@ -37,10 +37,9 @@ class FinetuneText:
             path,
             lambda: storage.write_json(path, {"format": FORMAT, "pieces": self._choose(pieces)}),
         )
-        added = storage.read_versioned(path, FORMAT)["pieces"]
-        log.info("The vocabulary gains %s pieces", f"{len(added):,}")
-        self.new_rows = len(added)
-        self.model = extended(start, pieces, added)
+        self.added: list[str] = storage.read_versioned(path, FORMAT)["pieces"]
+        log.info("The vocabulary gains %s pieces", f"{len(self.added):,}")
+        self.model = extended(start, pieces, self.added)
         self.pairs = [
             prepare(context.workdir, g, self._featurize, context.settings) for g in groups
         ]
@@ -51,8 +50,13 @@ class FinetuneText:
         added: list[str] = []
         if settings.finetuning.new_pieces:
             counts = count_words(self._groups, settings.corpus, first_side_as=_KNOWN)
+            bad_rows = bad_rows_of(settings.corpus)
+            for group in self._replay_files():
+                counts.add(group.rows(bad_rows), (_KNOWN,) * len(group.languages))
+            if bad_rows.skipped:
+                log.warning("replay: skipped %d bad row(s)", bad_rows.skipped)
             known = counts.pop(_KNOWN)
-            added = choose_new_pieces(
+            added = distinctive_pieces(
                 self._start.tokenizer,
                 pieces,
                 counts.smoothed(settings.vocabulary.smoothing),
@@ -79,9 +83,12 @@ class FinetuneText:
         return {**ids, "anchor": anchors}
 
     def _prepare_replay(self) -> list[Prepared]:
-        """Sentences that are their own anchors: the user's, and the known side if layers train."""
+        """Sentences that are their own anchors: the user's, and the known side.
+
+        With frozen layers they need no training: no new piece occurs in them.
+        """
         settings = self._context.settings
-        if not (settings.corpus.replay or settings.finetuning.train_layers):
+        if not settings.finetuning.train_layers:
             return []
         folder = f"{self._context.workdir}/data/replay"
 
@@ -103,16 +110,18 @@ class FinetuneText:
         )
         return [prepared]
 
+    def _replay_files(self) -> list[Group]:
+        return [
+            Group("", source.languages, (one,))
+            for source in map(parse_either, self._context.settings.corpus.replay)
+            for one in [Source(source.languages, (part,)) for part in source.files] or [source]
+        ]
+
     def _replay_sample(self, bad_rows: BadRows) -> Iterator[str]:
         """An equal part from each file, so that small languages count as much as large ones."""
         settings = self._context.settings
-        parts = [
-            (Group("", source.languages, (one,)), slice(None))
-            for source in map(parse_either, settings.corpus.replay)
-            for one in [Source(source.languages, (part,)) for part in source.files] or [source]
-        ]
-        if settings.finetuning.train_layers:
-            parts += [(group, slice(1)) for group in self._groups]
+        parts = [(group, slice(None)) for group in self._replay_files()]
+        parts += [(group, slice(1)) for group in self._groups]
         quota = max(1, settings.finetuning.max_replay // len(parts))
         held_out = settings.corpus.held_out_fraction
         for group, sides in parts:

@@ -94,12 +94,11 @@ class Ranking:
 
 @dataclass(frozen=True)
 class Finetuning:
-    new_pieces: Natural = 8000
-    aligned_start: Share = 1.0
+    new_pieces: Natural = 30_000
     train_layers: bool = False
     epochs: Positive = 4.0
     learning_rate: Positive = 2e-5
-    table_learning_rate: Positive = 5e-3
+    table_learning_rate: Positive = 3e-3
     warmup_fraction: BelowOne = 0.05
     batch_size: Count = 128
     length: Length = 64

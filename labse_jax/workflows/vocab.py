@@ -12,7 +12,7 @@ from labse_jax.data.groups import Group
 from labse_jax.errors import require
 from labse_jax.inference.model import Model
 from labse_jax.inference.vocabulary_edits import Pieces, extended, trimmed
-from labse_jax.recipes.new_pieces import choose_new_pieces
+from labse_jax.recipes.new_pieces import learnt_pieces
 from labse_jax.recipes.preparation import bad_rows_of, count_words, watched_rows
 from labse_jax.recipes.settings import Corpus, Vocabulary
 from labse_jax.text.tables import markdown_text
@@ -79,7 +79,7 @@ def trim(model: Model, groups: Sequence[Group], corpus: Corpus) -> Model:
 def extend(model: Model, groups: Sequence[Group], corpus: Corpus, limit: int) -> Model:
     pieces = Pieces(model.tokenizer)
     counts = count_words(groups, corpus).smoothed(Vocabulary.smoothing)
-    added = choose_new_pieces(model.tokenizer, pieces, counts, limit)
+    added = learnt_pieces(model.tokenizer, pieces, counts, limit)
     return _noted(extended(model, pieces, added), model, "extended, with no training, for", groups)
 
 

@@ -48,7 +48,7 @@ def test_tatoeba_scores_both_directions_and_averages_languages(tmp_path):
         ("fra", 2, 100, 100),
     ]
     assert report.tables["groups"][0]["xx_to_en"] == 87.5
-    assert "the paper's overall figure is for 112" in report.notes[0]
+    assert "overall figure is for 112" in report.notes[0]
     assert list(tatoeba.read(str(tmp_path), ["DE"])) == ["deu"]
     with pytest.raises(UserError, match="no Tatoeba files for 'kab'"):
         tatoeba.read(str(tmp_path), ["kab"])

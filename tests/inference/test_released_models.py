@@ -5,8 +5,9 @@ import gc
 import numpy as np
 import pytest
 
-from labse_jax import SentenceEncoder
+from labse_jax import SentenceEncoder, UserError
 from labse_jax.evaluation import tatoeba
+from labse_jax.inference import hub
 from labse_jax.inference.folder_reader import load_model
 from tests.processes import run_command
 from tests.samples import TINY_GIN, cipher_pairs, write_pairs
@@ -34,10 +35,19 @@ def _free_memory():
     gc.collect()
 
 
+def downloaded(name):
+    try:
+        return hub.locate(str(name))
+    except UserError as error:
+        if name != LABSE:
+            raise
+        pytest.skip(f"not every mirror of the hub has LaBSE: {error}")
+
+
 def peer_of(name):
     from sentence_transformers import SentenceTransformer
 
-    return SentenceTransformer(str(name), device="cpu")
+    return SentenceTransformer(str(downloaded(name)), device="cpu")
 
 
 def assert_same_as_peer(name, texts, id_texts=()):
@@ -83,6 +93,7 @@ def test_a_model_trained_from_random_weights(tmp_path):
     ],
 )
 def test_trimmed_and_trained_further(tmp_path, name, gin_file, bindings):
+    downloaded(name)
     rows = cipher_pairs(60)
     pairs = write_pairs(tmp_path / "pairs.tsv", rows)
     run_command("vocab", "trim", "--model", name, "--pairs", pairs, "--output", tmp_path / "start")

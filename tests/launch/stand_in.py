@@ -15,7 +15,8 @@ WORKERS = {"v5litepod-4": 1, "v5litepod-16": 2}
 # gcloud finds these on the PATH. A worker's address names its home.
 PROGRAMS = {
     "ssh": """
-        while [[ $1 != *@* ]]; do shift; done
+        [ "$1" != -V ] || exec echo OpenSSH_9.2p1 >&2
+        while [[ $1 != *@* ]]; do shift || exit; done
         export HOME=$WORKER_HOMES/${1#*@} WORKER_ADDRESS=${1#*@}
         cd "$HOME" && exec bash -c "${*:3}"
     """,

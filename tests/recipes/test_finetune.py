@@ -10,8 +10,8 @@ from labse_jax.inference.folder_writer import save_model
 from labse_jax.inference.model import Model
 from labse_jax.inference.vocabulary_edits import Pieces
 from labse_jax.models.encoder import init_params
-from labse_jax.recipes.new_pieces import choose_new_pieces
-from labse_jax.recipes.word_alignment import translation_table
+from labse_jax.recipes.new_pieces import distinctive_pieces
+from labse_jax.recipes.ngram_rows import Ngrams
 from labse_jax.text.tokenizer import RESERVED, Tokenizer
 from tests.processes import run_command
 from tests.samples import cipher_pairs, letter_tokenizer, tiny_config, write_pairs
@@ -46,10 +46,18 @@ def finetune(folder, name, *flags):
 
 
 def test_a_new_language_is_learnt_and_the_old_vectors_do_not_move(folder):
-    flags = ("Finetuning.aligned_start = 0", "Finetuning.table_learning_rate = 0.05")
-    result, drift = finetune(folder, "rows", *(f"--gin_bindings={flag}" for flag in flags))
+    result, drift = finetune(folder, "rows")
     assert result["before"] < 30 < 90 < result["after"]
     assert drift == 0
+    lines = (folder / "rows" / "metrics.jsonl").read_text().splitlines()
+    distances = [row["anchor_distance"] for row in map(json.loads, lines) if "loss" in row]
+    assert distances[-1] < 0.8 * distances[0]
+    # The saved rows are the sums that training saw.
+    encoder = SentenceEncoder.load(folder / "rows", "float32")
+    known, new = (encoder.encode(list(side)) for side in zip(*PAIRS, strict=True))
+    assert 1 - np.diag(encoder.similarity(known, new)).mean() == pytest.approx(
+        distances[-1], rel=0.3
+    )
 
 
 def test_with_replay_the_layers_train_too(folder):
@@ -62,17 +70,22 @@ def test_with_replay_the_layers_train_too(folder):
     np.testing.assert_array_equal(new[: len(old)], old)
 
 
-def test_word_alignment_finds_a_cipher():
+def test_fitted_rows_find_a_cipher_and_reach_an_unseen_form_of_a_word():
     random = np.random.default_rng(0)
+    table = random.normal(size=(20, 32)).astype(np.float32)
+    words = ["".join(random.choice(list("abcdefghijklmnop"), 6)) for _ in range(20)]
+    ngrams = Ngrams(words + [f"{word.title()}en" for word in words])
     sentences = [random.integers(0, 20, 5) for _ in range(300)]
-    table = translation_table(((ids, random.permutation(ids) + 20) for ids in sentences), 40)
-    assert table.toarray()[20:].argmax(axis=1).tolist() == list(range(20))
+    rows = ngrams.piece_rows(ngrams.fitted_rows(((ids, ids + 20) for ids in sentences), table))
+    assert (rows @ table.T).argmax(axis=1).tolist() == [*range(20)] * 2
 
 
-def test_no_new_piece_changes_how_a_protected_word_is_cut():
+def test_new_pieces_cover_unseen_words_and_leave_protected_ones_as_they_were():
     tokenizer, protected = letter_tokenizer(), ["tamarind", "azure"]
-    pieces = Pieces(tokenizer)
-    added = choose_new_pieces(tokenizer, pieces, {"tam": 50, "azul": 50}, 100, protected)
+    pieces, counts = Pieces(tokenizer), {"tam": 9, "azul": 9, "ixeddem": 1, "txeddemḍ": 1}
+    added = distinctive_pieces(tokenizer, pieces, counts, 100, protected)
     extended = pieces.tokenizer_with(range(tokenizer.size), added)
-    assert "azul" in added
     assert extended.ids(protected) == tokenizer.ids(protected)
+    cuts = [[*map(extended.piece, ids)] for ids in extended.ids(["azul", "nxeddemḍ"])]
+    assert cuts == [["azul"], ["n", "##xeddem", "##ḍ"]]
+    assert len(distinctive_pieces(tokenizer, pieces, counts, 3)) == 3
