@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import io
 import json
 import os
 import shutil
@@ -57,11 +58,13 @@ def glob(pattern: str) -> list[str]:
 
 def open_bytes(path: str) -> IO[bytes]:
     try:
-        return filesystem(path).open(path, "rb")
+        file = filesystem(path).open(path, "rb")
     except FileNotFoundError:
         raise UserError(f"{path}: no such file") from None
     except IsADirectoryError:
         raise UserError(f"{path}: is a folder, not a file") from None
+    # A bucket's file is slow at lines, and cannot limit their length.
+    return io.BufferedReader(file, 1 << 20) if is_remote(path) else file
 
 
 def read_bytes(path: str) -> bytes:

@@ -40,7 +40,7 @@ class MaskedWords:
         config, layout, rows, labels = self.config, self.layout, batch["rows"], batch["labels"]
         body, head = layout.for_compute((params["encoder"]["body"], params["mlm_head"]))
         rngs = {} if key is None else {"dropout": key}
-        vectors = look_up(layout, params["table"], rows.tokens)
+        vectors = look_up(layout, params["table"], rows.tokens, self.config.dtype)
         states = Body(config, bool(rngs)).apply(
             {"params": body}, vectors, rows, rows.starts, rngs=rngs
         )

@@ -50,14 +50,14 @@ class Ranking:
         return {name: params[name] for name in ("table", "encoder")}
 
     def embed(self, params: Params, rows: Packed) -> jax.Array:
-        vectors = look_up(self.layout, params["table"], rows.tokens)
+        vectors = look_up(self.layout, params["table"], rows.tokens, self.config.dtype)
         return encode(self.config, self.layout, params["encoder"], vectors, rows, None)
 
     def loss(self, params: Params, batch: Any, key: jax.Array) -> tuple[jax.Array, dict[str, Any]]:
         def embed_chunk(chunk: tuple[jax.Array, Packed, jax.Array]) -> jax.Array:
             return encode(self.config, self.layout, params["encoder"], *chunk)
 
-        vectors = look_up(self.layout, params["table"], batch["rows"].tokens)
+        vectors = look_up(self.layout, params["table"], batch["rows"].tokens, self.config.dtype)
         by_chunk = jax.tree.map(lambda x: x.swapaxes(0, 1), (vectors, batch["rows"]))
         chunks = (*by_chunk, jax.random.split(key, self.shape.chunks))
         if self.shape.chunks == 1:

@@ -34,22 +34,27 @@ def gather_chunk(layout: Layout, chunk: jax.Array) -> jax.Array:
     return whole.reshape(-1, *chunk.shape[2:])
 
 
-def look_up(layout: Layout, table: jax.Array, ids: jax.Array) -> jax.Array:
-    """`table[ids]`, for ids sharded by group. Whichever is smaller travels: ids or table."""
+def look_up(layout: Layout, table: jax.Array, ids: jax.Array, dtype: str = "float32") -> jax.Array:
+    """`table[ids]`, for ids sharded by group. Whichever is smaller travels: ids or table.
+
+    Rows that answer ids travel as `dtype`, and so do their gradients: on a TPU, that is the
+    largest transfer of a ranking step.
+    """
     if _shards(layout, len(table)) == 1:
         return table[ids]
     if ids.size <= len(table):
-        return _send_ids(layout, table, ids)
+        return _send_ids(layout, table, ids, dtype)
     return jax.lax.with_sharding_constraint(_send_table(layout, table, ids), layout.by_group)
 
 
-def _send_ids(layout: Layout, table: jax.Array, ids: jax.Array) -> jax.Array:
+def _send_ids(layout: Layout, table: jax.Array, ids: jax.Array, dtype: str) -> jax.Array:
     def on_device(own_rows: jax.Array, own_ids: jax.Array) -> jax.Array:
         first = jax.lax.axis_index((DATA, MODEL)) * len(own_rows)
         at = jax.lax.all_gather(own_ids, DATA, tiled=True) - first
         here = (at >= 0) & (at < len(own_rows))
-        found = jnp.where(here[..., None], own_rows[jnp.where(here, at, 0)], 0)
-        return jax.lax.psum(jax.lax.psum_scatter(found, DATA, tiled=True), MODEL)
+        found = jnp.where(here[..., None], own_rows[jnp.where(here, at, 0)], 0).astype(dtype)
+        own = jax.lax.psum_scatter(found, DATA, tiled=True)
+        return jax.lax.psum(own, MODEL).astype(table.dtype)
 
     specs = (PartitionSpec((DATA, MODEL)), PartitionSpec(DATA))
     return jax.shard_map(on_device, mesh=layout.mesh, in_specs=specs, out_specs=specs[1])(

@@ -68,8 +68,10 @@ runtime_version() {
   esac
 }
 
+# An active request with no TPU has got it between look's two calls.
 is_coming() {
   [[ $state =~ ^(CREATING|STARTING|RESTARTING|REIMAGING|REPAIRING)$ ]] ||
+    [ "$state $request" = "ABSENT ACTIVE" ] ||
     [[ $request =~ ^(CREATING|ACCEPTED|WAITING_FOR_RESOURCES|PROVISIONING)$ ]]
 }
 

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import signal
+from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlparse
 
@@ -64,6 +65,8 @@ class TpuApi(ThreadingHTTPServer):
     def answer(self, method, path, query, body):
         if path in (f"/v1/projects/{PROJECT}", f"/compute/v1/projects/{PROJECT}"):
             return {"name": PROJECT, "commonInstanceMetadata": {}}
+        if path.endswith("/storageLayout"):  # The storage emulator lacks this one.
+            return {"hierarchicalNamespace": {"enabled": False}}
         route = re.fullmatch(rf"/v2/{PARENT}/(\w+)/?([\w-]*)(:\w+)?", path)
         if route is None:
             return _error(404, "Not found")
@@ -83,11 +86,11 @@ class TpuApi(ThreadingHTTPServer):
             return self._create(kind, query, body)
         if method == "PATCH":
             resources[name] |= body
-        else:
-            self.changes.append(("delete", kind, name))
-            del resources[name]
-            self.nodes.pop(name, None)
-            self.power_off()
+            return _operation(f"update-{name}")
+        self.changes.append(("delete", kind, name))
+        del resources[name]
+        self.nodes.pop(name, None)
+        self.power_off()
         return _operation("done")
 
     def _create(self, kind, query, body):
@@ -119,17 +122,35 @@ def _error(code, message):
 
 def _operation(name):
     refused = _error(8, f'There is no more capacity in the zone "{ZONE}"')
-    result = refused if name == "refused" else {"response": {}}
+    _, is_update, node = name.partition("update-")
+    response = {"name": f"{PARENT}/nodes/{node}"} if is_update else {}
+    result = refused if name == "refused" else {"response": response}
     return {"name": f"{PARENT}/operations/{name}", "done": True, **result}
 
 
 class _Handler(BaseHTTPRequestHandler):
     def respond(self):
         url = urlparse(self.path)
-        body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
-        answer = self.server.answer(self.command, url.path, parse_qs(url.query), body)
-        content = json.dumps(answer).encode()
-        self.send_response(answer["error"]["code"] if answer.keys() == {"error"} else 200)
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if "/storage/v1/" in url.path and not url.path.endswith("/storageLayout"):
+            self._send(*self._ask_the_storage_emulator(url, body))
+            return
+        query, request = parse_qs(url.query), json.loads(body or "{}")
+        answer = self.server.answer(self.command, url.path, query, request)
+        status = answer["error"]["code"] if answer.keys() == {"error"} else 200
+        self._send(status, json.dumps(answer).encode())
+
+    def _ask_the_storage_emulator(self, url, body):
+        """gcloud storage goes through its proxy even for loopback."""
+        # The emulator reads a multipart boundary only in double quotes.
+        headers = {name: value.replace("'", '"') for name, value in self.headers.items()}
+        with contextlib.closing(HTTPConnection("127.0.0.1", url.port)) as emulator:
+            emulator.request(self.command, f"{url.path}?{url.query}", body, headers)
+            response = emulator.getresponse()
+            return response.status, response.read()
+
+    def _send(self, status, content):
+        self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()

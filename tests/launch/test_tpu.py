@@ -75,7 +75,7 @@ def test_a_dry_run_plans_and_prints_the_commands(api, launch, train):
 def test_a_failure_of_the_program_is_shown_and_not_retried(api, launch, train, tmp_path):
     write_pairs(tmp_path / "my pairs [1].tsv", [*cipher_pairs(300), ("alone",)])
     output = finish(launch("run", "--skip_plan", *train), 1)
-    assert re.search(r"worker 0: labse-jax: .*line 301", output)
+    assert re.search(r"worker 0: labse-jax: .*line 301", output), output
     assert [change[0] for change in api.changes] == ["create", "delete"]
 
 

@@ -20,8 +20,8 @@ def test_a_run_lives_in_a_bucket_and_its_model_is_used_from_there(tmp_path):
             *command, "--gin_bindings=Ranking.steps = 50", environment=environment
         )
         assert "resuming from step 40" in errors
-        output = f"--output={workdir}/vectors.npy"
-        run_command("embed", pairs, f"--model={workdir}/model", output, environment=environment)
+        text, output = f"{workdir}/operative_config.gin", f"--output={workdir}/vectors.npy"
+        run_command("embed", text, f"--model={workdir}/model", output, environment=environment)
         with urlopen(f"{environment['STORAGE_EMULATOR_HOST']}/storage/v1/b/{BUCKET}/o") as response:
             names = [item["name"] for item in json.load(response)["items"]]
     assert {name.split("/")[3] for name in names if name.endswith("commit_success.txt")} == {
