@@ -1,6 +1,7 @@
 """Runs labse-jax in processes of its own, forked from one that has done the slow imports."""
 
 import atexit
+import functools
 import multiprocessing
 import os
 import socket
@@ -15,13 +16,21 @@ _CONTEXT.set_forkserver_preload(
 )
 
 
-def _main(arguments, devices, environment, logs):
+@functools.cache
+def _compiled_programs():
+    """Most of a tiny run is compilation, which a restart need not repeat."""
+    return tempfile.TemporaryDirectory()
+
+
+def _main(arguments, devices, environment, logs, compiled):
     import jax
 
     from labse_jax.cli.main import main
 
     os.environ.update(environment)
     jax.config.update("jax_num_cpu_devices", devices)
+    jax.config.update("jax_compilation_cache_dir", compiled)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
     for descriptor in (1, 2):
         os.dup2(os.open(f"{logs}/{descriptor}", os.O_WRONLY | os.O_CREAT), descriptor)
     try:
@@ -35,7 +44,8 @@ def _main(arguments, devices, environment, logs):
 class Command:
     def __init__(self, *arguments, devices=1, environment=None):
         self._logs = tempfile.TemporaryDirectory()
-        details = (list(map(str, arguments)), devices, environment or {}, self._logs.name)
+        folders = (self._logs.name, _compiled_programs().name)
+        details = (list(map(str, arguments)), devices, environment or {}, *folders)
         self.process = _CONTEXT.Process(target=_main, args=details, daemon=True)
         self.process.start()
 

@@ -1,6 +1,7 @@
 """The `labse-jax` command."""
 
 import argparse
+import io
 import logging
 import os
 import sys
@@ -42,6 +43,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.environ.setdefault(name, value)
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Results quote sentences in any script, whatever the terminal can show.
+        sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("labse_jax")
     log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False
     log.setLevel(logging.INFO)

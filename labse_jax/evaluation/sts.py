@@ -32,7 +32,7 @@ def _read_file(path: str) -> Rated:
         try:
             score, first, second = line.split("\t")[4:7]
             rated.append((float(score), first, second))
-            if not math.isfinite(rated[-1][0]):
+            if not (math.isfinite(rated[-1][0]) and first.strip() and second.strip()):
                 raise ValueError
         except ValueError:
             raise UserError(

@@ -63,7 +63,8 @@ class Planner:
         tpu, stages = self._tpu, self.stages()
         # Of the stacking stages only the deepest is compiled: the others are parts of it.
         deepest = {name.partition("_")[0]: name for name in stages}.values()
-        memory, traffic, changes = [], [], {}
+        memory, traffic = [], []
+        changes: dict[str, Any] = {}
         for name in deepest:
             log.info("Compiling %s for %s", name, tpu.name)
             result = self.compile(stages[name])

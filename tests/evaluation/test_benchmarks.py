@@ -99,6 +99,7 @@ def test_sts_correlates_the_angle_and_knows_no_quoting(tmp_path):
         (tatoeba, TATOEBA | {"v1/tatoeba.fra-eng.eng": [1]}, "has 2 and .* has 1"),
         (bucc, BUCC | {"de-en.sample.gold": ["de-9\ten-1"]}, "gold, line 1: no sentence has"),
         (sts, {"sts-dev.csv": [*STS["sts-test.csv"], "a,b,c"]}, "line 5: expected"),
+        (sts, {"sts-dev.csv": [*STS["sts-test.csv"], "\t\t\t\t12.2\t\t"]}, "line 5: expected"),
         (un, UN | {"UNv1.0.devset.fr": [1]}, "has 4 and .* has 1"),
     ],
 )

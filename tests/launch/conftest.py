@@ -68,7 +68,7 @@ def environment(api, home):
             "UV_PYTHON_DOWNLOADS": "never",
             "WORKER_HOMES": str(api.homes),
             "JAX_NUM_CPU_DEVICES": "1",
-            "LABSE_JAX_POLL_SECONDS": "1",
+            "LABSE_JAX_POLL_SECONDS": "2",
             "LABSE_JAX_PORT": str(free_port()),
         }
 

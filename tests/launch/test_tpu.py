@@ -79,6 +79,7 @@ def test_a_failure_of_the_program_is_shown_and_not_retried(api, launch, train, t
     assert [change[0] for change in api.changes] == ["create", "delete"]
 
 
+@pytest.mark.long
 def test_a_pod_trains_into_a_bucket_through_a_preemption_and_a_stop(
     api, launch, train, environment, tmp_path
 ):

@@ -13,7 +13,7 @@ from labse_jax.parallel.layout import Layout
 from labse_jax.text.packing import MaskedShape, RowPacker, stack
 from tests.processes import run_command
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 BINDINGS = {
     "Run.stages": ["pretrain"],

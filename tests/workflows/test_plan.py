@@ -26,11 +26,11 @@ def plan(gin_file, tpu, *bindings):
 
 
 def test_the_papers_ranking_fits_gathers_embeddings_and_never_holds_the_whole_table():
-    result, report = plan("paper_ranking.gin", "v5litepod-32")
+    result, report = plan("paper_ranking.gin", "v3-32")
     assert result.returncode == 0
     (memory,) = report["memory"]
-    weights_and_moments = 3 * 4 * 471e6 / 32 / 2**30
-    assert weights_and_moments < memory["needed_gib"] < memory["capacity_gib"] == 16
+    weights_and_moments = 3 * 4 * 471e6 / 16 / 2**30
+    assert weights_and_moments < memory["needed_gib"] < memory["capacity_gib"] == 32
     gathered = {
         (math.prod(shape[:-1]), shape[-1])
         for row in report["collectives"]
