@@ -106,7 +106,7 @@ def test_gradient_caching_is_exact_with_dropout_on():
     )
     expected_loss, expected_gradients = jax.jit(jax.value_and_grad(all_at_once))(PARAMS)
     assert loss == pytest.approx(float(expected_loss), rel=1e-5)
-    assert loss != pytest.approx(plain(sentences, keys)[0], rel=1e-2)
+    assert loss != pytest.approx(float(plain(sentences, keys)[0]), rel=1e-2)
     reference.assert_trees_close(gradients, expected_gradients)
 
 
