@@ -30,7 +30,7 @@ from labse_jax.training.loop import Stage
 from labse_jax.training.optimizer import Schedule
 
 _SIDES = ("target",)
-# For a plan, which has no text to count them in. Kabyle has two and a half.
+# For a plan, which has no text to count them in.
 _NGRAMS_FOR_EACH_PIECE = 4
 
 log = logging.getLogger(__name__)

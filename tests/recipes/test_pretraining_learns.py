@@ -24,7 +24,7 @@ BINDINGS = {
     "Encoder.width": 64,
     "Encoder.layers": 2,
     "Encoder.feed_forward": 256,
-    "Pretraining.steps": [1500, 1000],
+    "Pretraining.steps": [1500, 1500],
     "Pretraining.learning_rates": [5e-3, 3e-3],
     "Pretraining.batch_size": 32,
     "Pretraining.tlm_share": 0.7,
@@ -43,20 +43,32 @@ def trained(public_data, tmp_path_factory):
     return folder / "run"
 
 
-def loss_on_one_masked_word(model, sentences, contexts):
-    """Masks each sentence's middle token. Gives the mean loss, and the tokens that were masked."""
-    tokenizer, packer = model.tokenizer, RowPacker(len(sentences), 64)
-    middles = [len(ids[:30]) // 2 for ids in sentences]
-    labels = np.array([ids[at] for ids, at in zip(sentences, middles, strict=True)])
-    for ids, at, context in zip(sentences, middles, contexts, strict=True):
+def losses_on_one_masked_word(model, sentences, contexts):
+    """Masks each sentence's middle token. Gives each loss, and the tokens that were masked."""
+    tokenizer, layout = model.tokenizer, Layout.create(devices=jax.devices()[:1])
+    loss = jax.jit(MaskedWords(model.config, layout, MaskedShape(1, 64, 1)).loss)
+    losses, labels = [], []
+    for ids, context in zip(sentences, contexts, strict=True):
+        at, packer = len(ids[:30]) // 2, RowPacker(1, 64)
         masked = [*ids[:at], tokenizer.mask_id, *ids[at + 1 : 30], tokenizer.end_id]
         after = [*context[:30], tokenizer.end_id] if context else []
         assert packer.add([tokenizer.start_id, *masked, *after])
-    rows = stack([packer.packed(len(sentences), tokenizer.pad_id)])
-    batch = {"rows": rows._replace(starts=rows.starts + middles + 1), "labels": labels[None]}
-    layout = Layout.create(devices=jax.devices()[:1])
-    objective = MaskedWords(model.config, layout, MaskedShape(len(sentences), 64, 1))
-    return float(jax.jit(objective.loss)(model.params, batch, None)[0]), labels
+        rows = stack([packer.packed(1, tokenizer.pad_id)])
+        batch = {
+            "rows": rows._replace(starts=rows.starts + at + 1),
+            "labels": np.array([[ids[at]]]),
+        }
+        losses.append(float(loss(model.params, batch, None)[0]))
+        labels.append(ids[at])
+    return np.array(losses), np.array(labels)
+
+
+def assert_clearly_lower(name, losses, others):
+    """By five standard errors of the paired difference, which chance does not reach."""
+    gains = others - losses
+    error = gains.std(ddof=1) / np.sqrt(len(gains))
+    print(f"{name}: {losses.mean():.2f} against {others.mean():.2f}, standard error {error:.2f}")
+    assert gains.mean() > 5 * error
 
 
 def test_mlm_beats_a_unigram_model_and_tlm_reads_the_translation(trained):
@@ -64,14 +76,12 @@ def test_mlm_beats_a_unigram_model_and_tlm_reads_the_translation(trained):
     english, french = map(model.tokenizer.ids, zip(*data.held_out, strict=True))
     assert len(english) > 500
 
-    alone, labels = loss_on_one_masked_word(model, english, [None] * len(english))
+    alone, labels = losses_on_one_masked_word(model, english, [None] * len(english))
     seen = np.concatenate([read_shard(path)["source"].values for path, _ in data.shards("train")])
     counts = np.bincount(seen, minlength=model.tokenizer.size) + 0.1
-    unigram = -np.log(counts[labels] / counts.sum()).mean()
-    beside_true, _ = loss_on_one_masked_word(model, english, french)
-    beside_shuffled, _ = loss_on_one_masked_word(model, english, french[1:] + french[:1])
-    print(f"{unigram=:.2f} {alone=:.2f} {beside_true=:.2f} {beside_shuffled=:.2f}")
-    assert alone < unigram - 0.5
-    assert beside_true < beside_shuffled - 0.3
+    assert_clearly_lower("MLM and unigram", alone, -np.log(counts[labels] / counts.sum()))
+    beside_true, _ = losses_on_one_masked_word(model, english, french)
+    beside_shuffled, _ = losses_on_one_masked_word(model, english, french[1:] + french[:1])
+    assert_clearly_lower("True and shuffled translation", beside_true, beside_shuffled)
     results = json.loads((trained / "results.json").read_text())["held_out"]
     assert [row["objective"] for row in results] == ["mlm", "tlm"]
