@@ -42,7 +42,11 @@ fi
 if [ "${1:-}" = plan ] && [ "$(uname -sm)" = "Linux x86_64" ]; then
   if [ ! -d "$venv/tpu_compiler/libtpu" ]; then
     echo "Installing the TPU compiler" >&2
-    install --target "$venv/tpu_compiler" libtpu
+    if ! install --target "$venv/tpu_compiler" libtpu; then
+      echo "Cannot install the TPU compiler, libtpu, which plan needs." \
+        "launch/tpu.sh can do without it: add --skip_plan." >&2
+      exit 1
+    fi
   fi
   export PYTHONPATH=$venv/tpu_compiler${PYTHONPATH:+:$PYTHONPATH}
 fi

@@ -10,6 +10,8 @@ os.environ.update(
 )
 
 import logging
+import platform
+import subprocess
 from pathlib import Path
 
 import fsspec
@@ -22,6 +24,26 @@ def public_data():
     if not os.environ.get("LABSE_JAX_DATA"):
         pytest.skip("LABSE_JAX_DATA does not name a folder of public data")
     return Path(os.environ["LABSE_JAX_DATA"])
+
+
+@pytest.fixture(scope="session")
+def why_no_tpu_compiler():
+    """None if libtpu is installed. Any failure but its absence from the index is an error."""
+    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+        return "libtpu needs Linux on x86-64"
+    launcher = Path(__file__).parents[1] / "launch" / "local.sh"
+    result = subprocess.run([launcher, "plan", "--help"], capture_output=True, text=True)
+    if "libtpu was not found" in result.stderr:
+        assert result.returncode == 1 and "--skip_plan" in result.stderr
+        return "the package index does not serve libtpu"
+    assert result.returncode == 0, result.stderr
+    return None
+
+
+@pytest.fixture
+def tpu_compiler(why_no_tpu_compiler):
+    if why_no_tpu_compiler:
+        pytest.skip(why_no_tpu_compiler)
 
 
 @pytest.fixture(scope="session")

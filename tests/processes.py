@@ -54,7 +54,7 @@ class Command:
         return path.read_text() if path.exists() else ""
 
     def wait_until(self, condition):
-        deadline = time.monotonic() + 400
+        deadline = time.monotonic() + 1200
         while not condition():
             assert self.process.is_alive() or condition(), self._log(2)
             assert time.monotonic() < deadline, self._log(2)

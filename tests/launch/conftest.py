@@ -39,9 +39,11 @@ def home(tmp_path_factory):
 
 
 @pytest.fixture
-def environment(api, home):
+def environment(api, home, why_no_tpu_compiler):
     address = f"http://127.0.0.1:{api.server_port}"
     cache = subprocess.check_output([sys.executable, "-m", "uv", "cache", "dir"], text=True)
+    # These workers have no chip, so they can train without its library.
+    (home / "excluded.txt").write_text("libtpu\n" if why_no_tpu_compiler else "")
     with storage_emulator() as storage:
         yield {
             **os.environ,
@@ -65,6 +67,7 @@ def environment(api, home):
             "NO_PROXY": "127.0.0.1,localhost",
             "no_proxy": "127.0.0.1,localhost",
             "UV_CACHE_DIR": cache.strip(),
+            "UV_EXCLUDE": str(home / "excluded.txt"),
             "UV_PYTHON_DOWNLOADS": "never",
             "WORKER_HOMES": str(api.homes),
             "JAX_NUM_CPU_DEVICES": "1",

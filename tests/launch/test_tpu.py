@@ -65,9 +65,13 @@ def test_anothers_tpu_is_never_deleted(api, launch):
     assert not api.changes
 
 
-def test_a_dry_run_plans_and_prints_the_commands(api, launch, train):
-    output = finish(launch("run", "--dry_run", "--spot", *train))
+def test_the_plan_comes_before_anything_is_created(launch, train, tpu_compiler):
+    output = finish(launch("run", "--dry_run", *train))
     assert output.index("Memory on each chip") < output.index("tpu-vm create demo")
+
+
+def test_a_dry_run_prints_the_commands(api, launch, train):
+    output = finish(launch("run", "--dry_run", "--skip_plan", "--spot", *train))
     assert re.search(r"storage cp.*create.*--spot.*scp.*ssh.*tpu-vm delete", output, re.DOTALL)
     assert not api.changes
 

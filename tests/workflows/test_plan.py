@@ -2,19 +2,13 @@
 
 import json
 import math
-import platform
 import subprocess
 
 import pytest
 
 from tests.samples import ROOT, TINY_GIN
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(
-        (platform.system(), platform.machine()) != ("Linux", "x86_64"), reason="no libtpu"
-    ),
-]
+pytestmark = [pytest.mark.long, pytest.mark.usefixtures("tpu_compiler")]
 
 
 def plan(gin_file, tpu, *bindings):
