@@ -29,9 +29,11 @@ def public_data():
 @pytest.fixture(scope="session")
 def why_no_tpu_compiler():
     """None if libtpu is installed. Any failure but its absence from the index is an error."""
+    from tests.samples import ROOT
+
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
         return "libtpu needs Linux on x86-64"
-    launcher = Path(__file__).parents[1] / "launch" / "local.sh"
+    launcher = ROOT / "launch" / "local.sh"
     result = subprocess.run([launcher, "plan", "--help"], capture_output=True, text=True)
     if "libtpu was not found" in result.stderr:
         assert result.returncode == 1 and "--skip_plan" in result.stderr

@@ -65,9 +65,10 @@ def test_anothers_tpu_is_never_deleted(api, launch):
     assert not api.changes
 
 
-def test_the_plan_comes_before_anything_is_created(launch, train, tpu_compiler):
+def test_the_plan_comes_before_anything_is_created(api, launch, train, tpu_compiler):
     output = finish(launch("run", "--dry_run", *train))
     assert output.index("Memory on each chip") < output.index("tpu-vm create demo")
+    assert not api.changes
 
 
 def test_a_dry_run_prints_the_commands(api, launch, train):

@@ -79,7 +79,9 @@ def test_mlm_beats_a_unigram_model_and_tlm_reads_the_translation(trained):
     alone, labels = losses_on_one_masked_word(model, english, [None] * len(english))
     seen = np.concatenate([read_shard(path)["source"].values for path, _ in data.shards("train")])
     counts = np.bincount(seen, minlength=model.tokenizer.size) + 0.1
-    assert_clearly_lower("MLM and unigram", alone, -np.log(counts[labels] / counts.sum()))
+    unigram = -np.log(counts[labels] / counts.sum())
+    assert_clearly_lower("MLM and unigram", alone, unigram)
+    assert alone.mean() < unigram.mean() - 0.5
     beside_true, _ = losses_on_one_masked_word(model, english, french)
     beside_shuffled, _ = losses_on_one_masked_word(model, english, french[1:] + french[:1])
     assert_clearly_lower("True and shuffled translation", beside_true, beside_shuffled)
