@@ -56,6 +56,13 @@ def glob(pattern: str) -> list[str]:
     return sorted(prefix + name for name in matches if files.isfile(name))
 
 
+def files_under(folder: str) -> list[str]:
+    """At any depth, sorted, and without hidden files and folders."""
+    root = absolute(folder).removeprefix("gs://")
+    inside = (path.removeprefix(root) for path in filesystem(folder).find(absolute(folder)))
+    return sorted(folder.rstrip("/") + path for path in inside if "/." not in path)
+
+
 def open_bytes(path: str) -> IO[bytes]:
     try:
         file = filesystem(path).open(path, "rb")
@@ -106,19 +113,32 @@ def _partial_name(path: str) -> str:
     return os.path.join(folder, f".{name}.{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}")
 
 
-def write_bytes(path: str, content: bytes) -> None:
+@contextlib.contextmanager
+def whole_file(path: str) -> Iterator[IO[bytes]]:
+    """Yields a local file that becomes `path` once the block has finished."""
     if is_remote(path):
-        filesystem(path).pipe_file(path, content)
+        with tempfile.NamedTemporaryFile() as scratch:
+            yield scratch
+            scratch.flush()
+            filesystem(path).put_file(scratch.name, path)
         return
     partial = _partial_name(path)
     try:
         with open(partial, "wb") as file:
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         os.replace(partial, path)
     finally:
         Path(partial).unlink(missing_ok=True)
+
+
+def write_bytes(path: str, content: bytes) -> None:
+    if is_remote(path):
+        filesystem(path).pipe_file(path, content)
+        return
+    with whole_file(path) as file:
+        file.write(content)
 
 
 def write_json(path: str, value: Any) -> None:

@@ -1,7 +1,7 @@
 """BUCC 2018: mine the few translations hidden in two monolingual files."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,8 +9,8 @@ import numpy as np
 from labse_jax.errors import UserError, require
 from labse_jax.evaluation.report import Encode, Report, Row, find_files
 from labse_jax.mining.search import Matches, best_matches
+from labse_jax.text.bucc_ids import two_columns
 from labse_jax.text.languages import canonical_language
-from labse_jax.text.lines import read_lines
 
 _PAPER = {
     "forward": {"fr-en": 88.7, "de-en": 92.5, "ru-en": 88.9, "zh-en": 88.9},
@@ -41,20 +41,12 @@ def read(data: str, languages: Sequence[str] = ()) -> list[Task]:
     return tasks
 
 
-def _two_columns(path: str) -> Iterator[tuple[int, str, str]]:
-    for number, line in enumerate(read_lines(path), 1):
-        if line.strip():
-            key, tab, value = line.partition("\t")
-            require(tab, f"{path}, line {number}: expected an id, a tab and the rest")
-            yield number, key.strip(), value.strip()
-
-
 def _read_side(path: str) -> tuple[list[str], dict[str, int]]:
     """The same text stands under several ids, and no model could tell those apart."""
     index_of_text: dict[str, int] = {}
     index_of_id = {
         key: index_of_text.setdefault(text, len(index_of_text))
-        for _, key, text in _two_columns(path)
+        for _, key, text in two_columns(path)
     }
     return list(index_of_text), index_of_id
 
@@ -63,7 +55,7 @@ def _read_task(stem: str, language: str, split: str) -> Task:
     sources, source_ids = _read_side(stem + language)
     targets, target_ids = _read_side(stem + "en")
     gold = set()
-    for number, source, target in _two_columns(stem + "gold"):
+    for number, source, target in two_columns(stem + "gold"):
         try:
             gold.add((source_ids[source], target_ids[target]))
         except KeyError as error:

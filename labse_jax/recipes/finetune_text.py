@@ -20,7 +20,7 @@ from labse_jax.recipes.context import Context
 from labse_jax.recipes.new_pieces import distinctive_pieces
 from labse_jax.recipes.preparation import bad_rows_of, count_words, min_shards, prepare
 from labse_jax.text.lines import BadRows
-from labse_jax.text.sources import Source, Texts, parse_either
+from labse_jax.text.sources import Texts, parse_either
 
 FORMAT = 1
 _KNOWN = "the known side"
@@ -114,7 +114,7 @@ class FinetuneText:
         return [
             Group("", source.languages, (one,))
             for source in map(parse_either, self._context.settings.corpus.replay)
-            for one in [Source(source.languages, (part,)) for part in source.files] or [source]
+            for one in [source.only(part) for part in source.files] or [source]
         ]
 
     def _replay_sample(self, bad_rows: BadRows) -> Iterator[str]:

@@ -35,7 +35,12 @@ def read_record(workdir: str) -> dict[str, Any] | None:
 
 def describe_text(sources: Iterable[Source]) -> list[Any]:
     return [
-        [list(source.languages), source.task, [storage.fingerprint(path) for path in source.paths]]
+        [
+            list(source.languages),
+            source.task,
+            [storage.fingerprint(path) for path in source.paths],
+            *source.choices,
+        ]
         for source in sources
     ]
 

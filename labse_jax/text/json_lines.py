@@ -14,7 +14,10 @@ _find_keys = functools.lru_cache(maxsize=64)(find_columns)
 def read_json_lines(
     path: str, languages: tuple[str, ...], bad_rows: BadRows
 ) -> Iterator[tuple[int, list[str]]]:
-    """Yields a line number and one text for each language; for a blank line, empty texts."""
+    """Yields a line number and one text for each language; for a blank line, empty texts.
+
+    An object's other values follow them.
+    """
     for number, line in numbered_lines(path, bad_rows):
         try:
             yield (
@@ -27,8 +30,9 @@ def read_json_lines(
 
 
 def _texts(line: str, languages: tuple[str, ...]) -> list[str]:
-    value = json.loads(line)
+    value, others = json.loads(line), []
     if isinstance(value, dict) and isinstance(value.get("translation"), dict):
+        others = [field for key, field in value.items() if key != "translation"]
         value = value["translation"]
     if isinstance(value, dict):
         columns = _find_keys(tuple(value), languages)
@@ -39,9 +43,15 @@ def _texts(line: str, languages: tuple[str, ...]) -> list[str]:
             )
         fields = list(value.values())
         value = [fields[column] for column in columns]
+        others += [field for column, field in enumerate(fields) if column not in columns]
     texts = value if isinstance(value, list) else [value]
     if len(texts) != len(languages) or not all(isinstance(text, str) for text in texts):
         raise ValueError(f"expected {len(languages)} string(s)")
     for text in texts:
         text.encode()  # JSON can spell half of a surrogate pair, which is not text.
-    return texts
+    return texts + [_as_cell(field) for field in others]
+
+
+def _as_cell(value: object) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return text.encode(errors="backslashreplace").decode()

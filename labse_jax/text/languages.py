@@ -33,14 +33,18 @@ def canonical_language(code: str) -> str:
     return language
 
 
-def language_pair(codes: str) -> tuple[str, str]:
+@functools.lru_cache(maxsize=4096)
+def region_of(code: str) -> str | None:
+    return langcodes.Language.get(code.strip()).territory if language_or_none(code) else None
+
+
+def split_pair(codes: str) -> tuple[str, str]:
     """Splits `en-de`, and also `en-pt-BR` or `zh-Hant-en`."""
     parts = codes.split("-")
     splits = [at for at in range(1, len(parts)) if len(parts) == 2 or parts[at].islower()]
     if len(splits) != 1:
         raise UserError(f"{codes!r} does not name two languages; write them as en-de or en-pt_BR")
-    first, second = "-".join(parts[: splits[0]]), "-".join(parts[splits[0] :])
-    return canonical_language(first), canonical_language(second)
+    return "-".join(parts[: splits[0]]), "-".join(parts[splits[0] :])
 
 
 def language_of_word(word: str) -> str | None:

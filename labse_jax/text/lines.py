@@ -3,9 +3,11 @@
 import bz2
 import contextlib
 import gzip
+import io
 import logging
 import lzma
 import os
+import zipfile
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,6 +17,8 @@ from labse_jax import storage
 from labse_jax.errors import UserError
 
 MAX_LINE_BYTES = 16 << 20
+# `a.zip::b.txt` is a file in an archive.
+MEMBER = "::"
 _DECOMPRESSORS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _NAMED_SKIPS = 5
 
@@ -47,10 +51,39 @@ def extension(path: str) -> str:
 def open_decompressed(path: str) -> Iterator[IO[bytes]]:
     decompress = _DECOMPRESSORS.get(os.path.splitext(path.lower())[1], contextlib.nullcontext)
     try:
-        with storage.open_bytes(path) as raw, decompress(raw) as file:
+        with _open_file_or_member(path) as raw, decompress(raw) as file:
             yield file
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         raise UserError(f"{path}: cannot be read ({error})") from None
+
+
+@contextlib.contextmanager
+def _open_file_or_member(path: str) -> Iterator[IO[bytes]]:
+    archive, _, member = path.partition(MEMBER)
+    if not member or extension(archive) != ".zip":
+        with storage.open_bytes(path) as file:
+            yield file
+        return
+    with storage.open_bytes(archive) as file, zipfile.ZipFile(file) as members:
+        try:
+            opened: Any = members.open(member)
+        except (RuntimeError, KeyError) as error:  # A password, or an unknown compression.
+            raise OSError(error) from None
+        yield io.BufferedReader(opened)
+
+
+@contextlib.contextmanager
+def open_compressed(path: str) -> Iterator[IO[bytes]]:
+    """A file to write, compressed as its name says, that appears whole or not at all."""
+    compress = _DECOMPRESSORS.get(os.path.splitext(path.lower())[1])
+    with storage.whole_file(path) as raw:
+        if compress is gzip.open:
+            # Without a name and a time, equal text gives equal bytes.
+            file: Any = gzip.GzipFile("", "wb", 6, raw, mtime=0)
+        else:
+            file = compress(raw, "wb") if compress else contextlib.nullcontext(raw)
+        with file as writable:
+            yield writable
 
 
 def numbered_lines(path: str, bad_rows: BadRows) -> Iterator[tuple[int, str | None]]:

@@ -18,6 +18,7 @@ from labse_jax.cli.gin_config import load_settings
 from labse_jax.cli.main import build_parser
 from labse_jax.errors import require
 from labse_jax.inference import hub
+from labse_jax.text.bucc_ids import sides_of
 from labse_jax.text.languages import UNKNOWN
 from labse_jax.text.sources import Source, parse_either, parse_source
 
@@ -56,14 +57,18 @@ class Uploads:
         plain = str.maketrans(dict.fromkeys("[]*?#", "_"))
         folder = self.add(
             {
-                f"{side}/{index:06d}/{Path(path).name.translate(plain)}": path
+                f"{side}/{index:06d}/{Path(file).name.translate(plain)}": file
                 for index, part in enumerate(source.files)
                 for side, path in enumerate(part)
+                for file in (path, *sides_of(path).values())
             }
         )
-        patterns = ",".join(f"{folder}/{side}/*/*" for side in range(len(source.files[0])))
+        names = "*.gold" if sides_of(source.paths[0]) else "*"
+        patterns = ",".join(f"{folder}/{side}/*/{names}" for side in range(len(source.files[0])))
+        if source.columns:
+            patterns += ":" + ",".join(str(column + 1) for column in source.columns)
         named = set(source.languages) != {UNKNOWN}
-        return f"{'-'.join(source.languages)}={patterns}" if named else patterns
+        return f"{'-'.join(source.tags)}={patterns}" if named else patterns
 
     def model(self, name: str) -> str:
         if not Path(name).expanduser().is_dir():

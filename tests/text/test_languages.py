@@ -1,7 +1,11 @@
 import pytest
 
 from labse_jax import UserError
-from labse_jax.text.languages import canonical_language, language_pair
+from labse_jax.text.languages import canonical_language, split_pair
+
+
+def language_pair(codes):
+    return tuple(map(canonical_language, split_pair(codes)))
 
 
 @pytest.mark.parametrize(
