@@ -25,13 +25,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from labse_jax.inference.folder_reader import load_model
     from labse_jax.inference.sentence_encoder import TextEmbedder
-    from labse_jax.workflows.embed import embed_file, survey
+    from labse_jax.text.progress import progress_bar
+    from labse_jax.workflows.embed import embed_file, survey, warn_of_truncation
 
     source = survey(args.input, args.output)
     model = load_model(args.model, args.prompt)
-    truncated = embed_file(source, TextEmbedder(model, args.precision), args.output, args.dtype)
-    if truncated:
-        log.warning("%s line(s) were cut to %d tokens", f"{truncated:,}", model.max_length)
+    embedder = TextEmbedder(model, args.precision)
+    with progress_bar(source.lines, " lines") as bar:
+        truncated = embed_file(source, embedder, args.output, args.dtype, bar.update)
+    warn_of_truncation(truncated, embedder)
     log.info(
         "Wrote %s x %d %s to %s",
         f"{source.lines:,}",

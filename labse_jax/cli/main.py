@@ -8,10 +8,19 @@ import sys
 from collections.abc import Sequence
 
 from labse_jax import __version__
-from labse_jax.cli import embed, evaluate, plan, train, vocab
+from labse_jax.cli import align, embed, evaluate, mine, plan, score, train, vocab
 from labse_jax.errors import UserError
 
-_COMMANDS = {"train": train, "plan": plan, "embed": embed, "eval": evaluate, "vocab": vocab}
+_COMMANDS = {
+    "train": train,
+    "plan": plan,
+    "embed": embed,
+    "eval": evaluate,
+    "mine": mine,
+    "score": score,
+    "align": align,
+    "vocab": vocab,
+}
 _QUIET_LIBRARIES = {
     "TF_CPP_MIN_LOG_LEVEL": "3",
     "TF_ENABLE_ONEDNN_OPTS": "0",

@@ -1,6 +1,9 @@
 """Arguments that several commands share."""
 
 import argparse
+import math
+from collections.abc import Callable
+from typing import Any
 
 from labse_jax.inference.hub import DEFAULT_MODEL
 
@@ -66,3 +69,34 @@ def add_corpus(parser: argparse.ArgumentParser) -> None:
 
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
+
+
+def add_beam(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--beam", action="store_true", help="work in local Apache Beam processes")
+    add_beam_options(parser)
+
+
+def add_beam_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--beam_options",
+        default="",
+        metavar="FLAGS",
+        help="Beam's own flags, as --beam_options='--runner=DataflowRunner --project=...'",
+    )
+
+
+def beam(args: argparse.Namespace, processes: int) -> Any:
+    from labse_jax.parallel.stages import Beam
+
+    return Beam(args.beam_options, processes) if args.beam or args.beam_options else None
+
+
+def number(kind: type, low: float = -math.inf, high: float = math.inf) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
+        # Written so that "nan" fails too.
+        if not low <= (value := kind(text)) <= high:
+            raise argparse.ArgumentTypeError(f"must be from {low:g} to {high:g}, not {text}")
+        return value
+
+    parse.__name__ = kind.__name__
+    return parse

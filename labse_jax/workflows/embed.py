@@ -7,7 +7,7 @@ import itertools
 import logging
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,6 @@ import numpy as np
 from labse_jax import storage
 from labse_jax.errors import require
 from labse_jax.inference.sentence_encoder import TextEmbedder
-from labse_jax.text.progress import progress_bar
 from labse_jax.text.sources import read_in_place
 
 FORMAT = 1
@@ -88,7 +87,13 @@ def _partial_file(output: str) -> Iterator[str]:
                 os.remove(partial + ending)
 
 
-def embed_file(source: Survey, embedder: TextEmbedder, output: str, dtype: str) -> int:
+def embed_file(
+    source: Survey,
+    embedder: TextEmbedder,
+    output: str,
+    dtype: str,
+    advance: Callable[[int], object],
+) -> int:
     """Row i of `output` is line i of the input. Returns how many lines were truncated."""
     stored, dimension = np.dtype(dtype).newbyteorder("<"), embedder.model.config.dimension
     header = _header(output, (source.lines, dimension), stored)
@@ -111,16 +116,21 @@ def embed_file(source: Survey, embedder: TextEmbedder, output: str, dtype: str) 
         if not progress["bytes"]:
             file.write(header)
         rest = itertools.islice(read_in_place(source.path), progress["rows"], None)
-        with progress_bar(source.lines, " lines", progress["rows"]) as bar:
-            for window in _windows(rest):
-                vectors, truncated = embedder.embed(window, bar.update)
-                file.write(vectors.astype(stored).tobytes())
-                file.flush()
-                os.fsync(file.fileno())
-                progress["rows"] += len(window)
-                progress["truncated"] += int(truncated.sum())
-                progress["bytes"] = len(header) + progress["rows"] * dimension * stored.itemsize
-                storage.write_json(f"{partial}.json", progress)
+        advance(progress["rows"])
+        for window in _windows(rest):
+            vectors, truncated = embedder.embed(window, advance)
+            file.write(vectors.astype(stored).tobytes())
+            file.flush()
+            os.fsync(file.fileno())
+            progress["rows"] += len(window)
+            progress["truncated"] += int(truncated.sum())
+            progress["bytes"] = len(header) + progress["rows"] * dimension * stored.itemsize
+            storage.write_json(f"{partial}.json", progress)
         file.flush()
         require(progress["rows"] == source.lines, f"{source.path} changed while it was embedded")
     return int(progress["truncated"])
+
+
+def warn_of_truncation(lines: int, embedder: TextEmbedder) -> None:
+    if lines:
+        log.warning("%s line(s) were cut to %d tokens", f"{lines:,}", embedder.model.max_length)

@@ -1,0 +1,83 @@
+"""Arguments that `mine`, `score` and `align` share."""
+
+import argparse
+from collections.abc import Mapping
+from typing import Any
+
+from labse_jax.cli import options
+from labse_jax.mining.defaults import NEIGHBOURS, PROBES
+
+# Each process uses every core and device, so more would only take memory.
+_BEAM_PROCESSES = 2
+MAX_NEIGHBOURS = 256
+
+
+def add_job(parser: argparse.ArgumentParser) -> None:
+    options.add_encoder(parser)
+    parser.add_argument(
+        "--output", required=True, help="a .tsv or .tmx file, or two parallel ones: out.de,out.en"
+    )
+    parser.add_argument("--report", help="the HTML report (default: OUTPUT.report.html)")
+    parser.add_argument(
+        "--workdir",
+        help="keep vectors and indexes here for later runs (default: OUTPUT.work, until the end)",
+    )
+    options.add_beam(parser)
+
+
+def add_margin(parser: argparse.ArgumentParser, default: str) -> None:
+    parser.add_argument(
+        "--margin",
+        default=default,
+        choices=("absolute", "distance", "ratio"),
+        help="absolute is the cosine; the others compare it with the neighbours' "
+        "(default: %(default)s)",
+    )
+    parser.add_argument(
+        "--neighbours",
+        type=options.number(int, 1, MAX_NEIGHBOURS),
+        default=NEIGHBOURS,
+        metavar="K",
+        help="how many of them (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--search",
+        default="auto",
+        choices=("auto", "exact", "approximate"),
+        help="auto is exact up to about 100,000 by 100,000 sentences (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--probes",
+        type=options.number(int, 1),
+        default=PROBES,
+        help="lists that an approximate search looks in: more find more (default: %(default)s)",
+    )
+
+
+def add_copies(parser: argparse.ArgumentParser, default: str) -> None:
+    parser.add_argument(
+        "--copies",
+        choices=("keep", "flag", "drop"),
+        help=f"what becomes of untranslated copies; flag adds a column (default: {default})",
+    )
+
+
+def request(args: argparse.Namespace) -> Any:
+    from labse_jax.workflows.bitext.job import Request
+
+    beam = options.beam(args, _BEAM_PROCESSES)
+    return Request(
+        args.model, args.prompt, args.precision, args.output, args.report, args.workdir, beam
+    )
+
+
+def search(args: argparse.Namespace) -> Any:
+    from labse_jax.workflows.bitext.neighbours import Search
+
+    return Search(args.search, args.neighbours, args.probes)
+
+
+def print_facts(facts: Mapping[str, int | str]) -> None:
+    shown = {label: f"{x:,}" if isinstance(x, int) else x for label, x in facts.items()}
+    width = max(len(label) + len(value) for label, value in shown.items()) + 2
+    print("\n".join(label + value.rjust(width - len(label)) for label, value in shown.items()))

@@ -1,0 +1,1 @@
+"""Mining, scoring and aligning parallel text: files in, files out."""
