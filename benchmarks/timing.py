@@ -35,10 +35,11 @@ def with_spread(values: np.ndarray) -> str:
     return f"{np.median(values):.2f} ({values.min():.2f} to {values.max():.2f})"
 
 
-def run_command(*arguments: object) -> tuple[float, float]:
+def run_command(*arguments: object, quiet: bool = False) -> tuple[float, float]:
     """Runs labse-jax. Gives its seconds, and the peak gigabytes of its largest process."""
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "labse_jax", *map(str, arguments)])
+    command = [sys.executable, "-m", "labse_jax", *map(str, arguments)]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL if quiet else None)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit("labse-jax failed")

@@ -9,6 +9,7 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator
+from glob import escape
 from pathlib import Path
 from typing import IO, Any
 
@@ -54,6 +55,11 @@ def glob(pattern: str) -> list[str]:
     matches = files.glob(pattern, detail=True)
     prefix = "gs://" if is_remote(pattern) else ""
     return sorted(prefix + name for name in matches if files.isfile(name))
+
+
+def glob_in(folder: str, pattern: str) -> list[str]:
+    """The folder's own name is no pattern, whatever it holds."""
+    return glob(f"{escape(folder)}/{pattern}")
 
 
 def files_under(folder: str) -> list[str]:

@@ -14,8 +14,10 @@ from pathlib import Path
 from typing import Any
 
 import gin
+import pydantic
 
 from labse_jax import storage
+from labse_jax.corpus.settings import Cleaning
 from labse_jax.errors import UserError
 from labse_jax.recipes.settings import SECTIONS, Settings
 from labse_jax.text.lines import read_lines
@@ -23,12 +25,15 @@ from labse_jax.text.lines import read_lines
 _PACKAGE = Path(__file__).parents[1]
 # Inside the package in a wheel, and beside it in a checkout.
 SHIPPED = next(p for p in (_PACKAGE / "gin_configs", _PACKAGE.parent / "gin_configs") if p.is_dir())
-_DEFAULTS = {
-    f"{section.__name__}.{field.name}": field.default
-    for section in SECTIONS
-    for field in dataclasses.fields(section)
-}
 _search_path: list[str] = []
+
+
+def _defaults(sections: Sequence[Any]) -> dict[str, Any]:
+    return {
+        f"{section.__name__}.{field.name}": field.default
+        for section in sections
+        for field in dataclasses.fields(section)
+    }
 
 
 def _find(name: str) -> str | None:
@@ -44,7 +49,7 @@ def _open(name: str) -> io.StringIO:
 
 @functools.cache
 def _register() -> None:
-    for section in SECTIONS:
+    for section in (*SECTIONS, Cleaning):
         gin.external_configurable(section, module="labse_jax")
     # Ahead of gin's own reader, which cannot take a byte-order mark.
     gin.config._FILE_READERS.insert(0, (_open, lambda name: _find(name) is not None))
@@ -62,7 +67,8 @@ def _as_user_errors() -> Iterator[None]:
             wrong = f"{found[1]}.{found[2]}"
         else:
             wrong = " ".join(re.findall(r"\w+\.\w+(?= *=)", message)[-1:])
-        close = difflib.get_close_matches(wrong, _DEFAULTS, 1) if wrong not in _DEFAULTS else []
+        known = _defaults([*SECTIONS, Cleaning])
+        close = difflib.get_close_matches(wrong, known, 1) if wrong not in known else []
         advice = f" Did you mean {close[0]}?" if close else ""
         raise UserError(f"gin: {message}{advice}") from None
 
@@ -86,6 +92,28 @@ def _identify(name: str, within: tuple[str, ...] = ()) -> str:
     return hashlib.sha256("\n".join(lines + parts).encode()).hexdigest()[:32]
 
 
+def _start_afresh() -> None:
+    _register()
+    gin.clear_config()
+    _search_path.clear()
+
+
+def load_cleaning(files: Sequence[str], bindings: Sequence[str]) -> Cleaning:
+    _start_afresh()
+    with _as_user_errors():
+        for name in files:
+            _identify(name)
+            gin.parse_config_file(name)
+        gin.parse_config(list(bindings))
+        values = gin.get_bindings("labse_jax.Cleaning")
+    try:
+        return pydantic.TypeAdapter(Cleaning).validate_python(values)
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        key = str(first["loc"][0])
+        raise UserError(f"Cleaning.{key} = {values[key]!r}: {first['msg']}") from None
+
+
 def load_settings(
     files: Sequence[str],
     bindings: Sequence[str],
@@ -97,9 +125,7 @@ def load_settings(
     Given the same files as a `saved` config, that config stands in for them, so a run resumes as
     it began even if the shipped files or the defaults have changed since.
     """
-    _register()
-    gin.clear_config()
-    _search_path.clear()
+    _start_afresh()
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())  # For `import my_tasks` in a gin file.
     with _as_user_errors():
@@ -108,7 +134,7 @@ def load_settings(
             base = saved["text"]
             gin.parse_config(base)
         else:
-            gin.parse_config([f"{name} = {value!r}" for name, value in _DEFAULTS.items()])
+            gin.parse_config([f"{name} = {value!r}" for name, value in _defaults(SECTIONS).items()])
             for name in files:
                 gin.parse_config_file(name)
             base = gin.config_str()

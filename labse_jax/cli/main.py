@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from labse_jax import __version__
-from labse_jax.cli import align, embed, evaluate, mine, plan, score, train, vocab
+from labse_jax.cli import align, corpus, embed, evaluate, mine, options, plan, score, train, vocab
 from labse_jax.errors import UserError
 
 _COMMANDS = {
@@ -19,6 +19,7 @@ _COMMANDS = {
     "mine": mine,
     "score": score,
     "align": align,
+    "corpus": corpus,
     "vocab": vocab,
 }
 _QUIET_LIBRARIES = {
@@ -37,10 +38,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, module in _COMMANDS.items():
-        # No abbreviations: a flag added later would make them ambiguous and break scripts.
-        command = commands.add_parser(
-            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
-        )
+        command = options.add_action(commands, name, module.__doc__ or "")
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     return parser

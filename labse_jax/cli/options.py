@@ -2,10 +2,16 @@
 
 import argparse
 import math
+import os
 from collections.abc import Callable
 from typing import Any
 
 from labse_jax.inference.hub import DEFAULT_MODEL
+
+
+def add_action(actions: Any, name: str, description: str) -> Any:
+    # No abbreviations: a flag added later would make them ambiguous and break scripts.
+    return actions.add_parser(name, help=description, description=description, allow_abbrev=False)
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
@@ -35,14 +41,18 @@ def add_gin(parser: argparse.ArgumentParser) -> None:
         metavar="F",
         help="a path, or a shipped name such as demo.gin, cpu_small.gin or finetune.gin",
     )
+    add_gin_bindings(parser, "Ranking.steps = 5000")
+    parser.add_argument("--init", metavar="MODEL", help="start from this model and its vocabulary")
+
+
+def add_gin_bindings(parser: argparse.ArgumentParser, example: str) -> None:
     parser.add_argument(
         "--gin_bindings",
         action="append",
         default=[],
         metavar="B",
-        help="a setting that overrides the file, as 'Ranking.steps = 5000'; repeatable",
+        help=f"a setting that overrides the file, as '{example}'; repeatable",
     )
-    parser.add_argument("--init", metavar="MODEL", help="start from this model and its vocabulary")
 
 
 def add_corpus(parser: argparse.ArgumentParser) -> None:
@@ -58,7 +68,7 @@ def add_corpus(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="P",
-        help="monolingual text, as de=text.txt; repeatable",
+        help="monolingual text, as de=text.txt, or a folder from corpus clean; repeatable",
     )
     parser.add_argument(
         "--skip_bad_rows",
@@ -85,8 +95,8 @@ def add_beam_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def beam(args: argparse.Namespace, processes: int) -> Any:
-    from labse_jax.parallel.stages import Beam
+def beam(args: argparse.Namespace, processes: int = os.cpu_count() or 1) -> Any:
+    from labse_jax.parallel.beam import Beam
 
     return Beam(args.beam_options, processes) if args.beam or args.beam_options else None
 

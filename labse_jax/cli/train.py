@@ -29,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--prepare_only", action="store_true", help="stop once the vocabulary and shards are ready"
     )
+    options.add_beam(parser)
     several = parser.add_argument_group("several hosts")
     several.add_argument("--pod", action="store_true", help="join the other workers of a TPU slice")
     several.add_argument("--coordinator", metavar="HOST:PORT", help="elsewhere: host 0's address")
@@ -72,7 +73,7 @@ def run(args: argparse.Namespace) -> None:
     settings, config = load_settings(args.gin_file, args.gin_bindings, overrides, saved)
     _join_hosts(args)
     try:
-        outcome = run_training(settings, workdir, config, args.prepare_only)
+        outcome = run_training(settings, workdir, config, args.prepare_only, options.beam(args))
     except Preempted as stop:
         log.warning("%s", stop)
         raise SystemExit(128 + signal.SIGTERM) from None

@@ -16,10 +16,8 @@ log = logging.getLogger(__name__)
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(required=True, dest="action")
 
-    def action(name: str, description: str) -> argparse.ArgumentParser:
-        one = actions.add_parser(
-            name, help=description, description=description, allow_abbrev=False
-        )
+    def action(name: str, description: str) -> Any:
+        one = options.add_action(actions, name, description)
         options.add_corpus(one)
         if name != "learn":
             options.add_model(one)
@@ -36,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=0.3,
         help="the exponent on each language's share; 1 is no smoothing (default: 0.3)",
     )
+    options.add_beam(learn)
     options.add_json(action("stats", "Unknown rate, token length and sentence length by language."))
     action("trim", "Keep only the pieces that the text needs.")
     extend = action("extend", "Add pieces for the text's language or script.")
@@ -58,7 +57,8 @@ def _learn(args: argparse.Namespace, groups: Any, corpus: Any) -> None:
     require(args.size >= 16, "--size must be at least 16")
     require(0 <= args.smoothing <= 1, "--smoothing must be from 0 to 1")
     require(not storage.filesystem(args.output).isdir(args.output), "--output is a folder")
-    tokenizer = learn_vocabulary(groups, corpus, Vocabulary(args.size, args.smoothing))
+    beam, vocabulary = options.beam(args), Vocabulary(args.size, args.smoothing)
+    tokenizer = learn_vocabulary(groups, corpus, vocabulary, beam, f"{args.output}.work")
     storage.write_bytes(args.output, tokenizer.definition.encode())
     log.info("Wrote %s pieces to %s", f"{tokenizer.size:,}", args.output)
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from labse_jax.errors import require
+from labse_jax.text.corpus_folder import parse_monolingual
 from labse_jax.text.languages import UNKNOWN
 from labse_jax.text.lines import BadRows
 from labse_jax.text.sources import Source, Texts, parse_source, read_source
@@ -36,7 +37,8 @@ class Group:
 def gather_groups(pairs: Sequence[str], mono: Sequence[str]) -> list[Group]:
     """Sorted by name, so that the order of the flags does not matter."""
     found: dict[tuple[str, tuple[str, ...]], list[Source]] = {}
-    for source in [parse_source(s, 2) for s in pairs] + [parse_source(s, 1) for s in mono]:
+    singles = [source for spec in mono for source in parse_monolingual(spec)]
+    for source in [parse_source(spec, 2) for spec in pairs] + singles:
         languages = tuple(sorted(source.languages, key=lambda code: code != "en"))
         name = "-".join(languages)
         if languages[0] == UNKNOWN:
@@ -64,14 +66,19 @@ class HeldOut:
         self._rows: list[Texts] = []
 
     def without(self, rows: Iterator[Texts]) -> Iterator[Texts]:
-        """Passes on the rows to train on."""
+        """Passes on the rows to train on: all, in a language so rare that none would be left."""
+        is_any_left = False
         for row in rows:
             if lot(row[0]) >= self._fraction:
+                is_any_left = True
                 yield row
             elif len(set(row)) == len(row):  # An untranslated copy would be a free hit.
                 self._rows.append(row)
                 if len(self._rows) > 20 * self._limit:
                     self._rows = self.sample()
+        if not is_any_left:
+            yield from self._rows
+            self._rows = []
 
     def sample(self) -> list[Texts]:
         seen: set[str] = set()

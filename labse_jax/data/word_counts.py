@@ -1,7 +1,7 @@
 """Word counts by language, and their smoothed sum."""
 
 import collections
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from labse_jax.text.sources import Texts
 from labse_jax.text.tokenizer import Tokenizer
@@ -36,7 +36,18 @@ class WordCounts:
                 words[word] += count
                 self.totals[language] += count
         chunks.clear()
-        if len(words) > _MAX_WORDS:
+        self._prune(language)
+
+    def absorb(
+        self, by_language: Mapping[str, Mapping[str, int]], totals: Mapping[str, int]
+    ) -> None:
+        self.totals.update(totals)
+        for language, words in by_language.items():
+            self.by_language.setdefault(language, collections.Counter()).update(words)
+            self._prune(language)
+
+    def _prune(self, language: str) -> None:
+        if len(words := self.by_language[language]) > _MAX_WORDS:
             self.by_language[language] = collections.Counter(
                 dict(words.most_common(_MAX_WORDS // 2))
             )

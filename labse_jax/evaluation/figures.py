@@ -1,4 +1,4 @@
-"""Pictures: a benchmark's bars, and a run's curves."""
+"""Pictures: a benchmark's bars, a run's curves and a corpus's sizes."""
 
 import io
 import os
@@ -18,10 +18,14 @@ def picture_format(path: str) -> str:
     return kind
 
 
-def _save(figure: Figure, path: str) -> None:
+def _rendered(figure: Figure, kind: str) -> bytes:
     picture = io.BytesIO()
-    figure.savefig(picture, format=picture_format(path), dpi=110)
-    storage.write_bytes(path, picture.getvalue())
+    figure.savefig(picture, format=kind, dpi=110)
+    return picture.getvalue()
+
+
+def _save(figure: Figure, path: str) -> None:
+    storage.write_bytes(path, _rendered(figure, picture_format(path)))
 
 
 def draw_report(report: Report, path: str) -> None:
@@ -70,3 +74,28 @@ def draw_curves(metrics: Sequence[Mapping[str, Any]], path: str) -> None:
             if 0 < len(panel.lines) <= 12:
                 panel.legend(frameon=False, fontsize=8)
     _save(figure, path)
+
+
+def _corpus_sizes(rows: Sequence[Mapping[str, Any]]) -> Figure:
+    figure = Figure((max(6.5, len(rows) * 0.15), 3.4), layout="constrained")
+    panel = figure.subplots()
+    kinds = [kind for kind in ("monolingual", "bilingual") if any(row.get(kind) for row in rows)]
+    for number, kind in enumerate(kinds):
+        width = 0.8 / len(kinds)
+        places = [at - 0.4 + number * width for at in range(len(rows))]
+        panel.bar(places, [row[kind] for row in rows], width, align="edge", log=True, label=kind)
+    labels = [row["language"] for row in rows]
+    panel.set_xticks(range(len(rows)), labels, rotation=90 * (len(rows) > 20), size=8)
+    # Room for six at least, so that one language is not one bar across the page.
+    panel.set(ylabel="sentences or pairs", xlim=(-0.7, max(len(rows), 6) - 0.3), ylim=(0.7, None))
+    if kinds:
+        figure.legend(loc="outside upper right", ncols=2, frameon=False)
+    return figure
+
+
+def draw_corpus_sizes(rows: Sequence[Mapping[str, Any]], path: str) -> None:
+    _save(_corpus_sizes(rows), path)
+
+
+def corpus_sizes_png(rows: Sequence[Mapping[str, Any]]) -> bytes:
+    return _rendered(_corpus_sizes(rows), "png")

@@ -14,6 +14,7 @@ from labse_jax.inference.model import Model
 from labse_jax.models.config import EncoderConfig, Normalize, Projection
 from labse_jax.models.encoder import Params
 from labse_jax.parallel import hosts
+from labse_jax.parallel.beam import Beam
 from labse_jax.parallel.hardware import resolve_precision
 from labse_jax.parallel.layout import Layout
 from labse_jax.parallel.table import padded_rows
@@ -37,6 +38,7 @@ class Context:
     settings: Settings
     workdir: str
     layout: Layout
+    beam: Beam | None = None
 
     @property
     def host_groups(self) -> int:

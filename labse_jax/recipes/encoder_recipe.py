@@ -13,7 +13,7 @@ from labse_jax.recipes import pretrain, rank
 from labse_jax.recipes.context import Context, Planned, fetch
 from labse_jax.recipes.held_out import HeldOutRetrieval
 from labse_jax.recipes.outcome import Outcome, accuracy_before, retrieval_outcome
-from labse_jax.recipes.preparation import prepare, run_tokenizer
+from labse_jax.recipes.preparation import prepare, prepare_on_beam, run_tokenizer
 from labse_jax.text.tokenizer import Tokenizer
 from labse_jax.training.interfaces import Position
 from labse_jax.training.loop import Stage
@@ -49,10 +49,15 @@ def prepare_text(
     context: Context, groups: Sequence[Group], start: Model | None
 ) -> tuple[EncoderConfig, Tokenizer, list[Prepared]]:
     settings = context.settings
-    tokenizer = start.tokenizer if start else run_tokenizer(context.workdir, groups, settings)
+    tokenizer = (
+        start.tokenizer if start else run_tokenizer(context.workdir, groups, settings, context.beam)
+    )
     config = context.encoder_config(tokenizer.size, start)
     used = [g for g in groups if len(g.languages) == 2 or "pretrain" in settings.run.stages]
-    featurize = token_ids(tokenizer, config.max_positions - 2)
+    limit = config.max_positions - 2
+    if context.beam:
+        prepare_on_beam(context.workdir, used, tokenizer, limit, settings, context.beam)
+    featurize = token_ids(tokenizer, limit)
     return config, tokenizer, [prepare(context.workdir, g, featurize, settings) for g in used]
 
 

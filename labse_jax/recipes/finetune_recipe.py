@@ -82,6 +82,7 @@ def planned(context: Context, start: Model | None) -> dict[str, Planned]:
 
 def check(context: Context, groups: Sequence[Group], start: Model | None) -> None:
     corpus = context.settings.corpus
+    require(not context.beam, "fine-tuning prepares its text in one process; drop --beam")
     require(not corpus.mono, "fine-tuning takes --pairs, and --replay for text in old languages")
     planned(context, start)
 

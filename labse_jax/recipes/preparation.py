@@ -1,16 +1,22 @@
 """The stages before training: the vocabulary and the shards. Each is done once."""
 
+import functools
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import jax
 from tqdm import tqdm
 
 from labse_jax import storage
 from labse_jax.data.groups import SKIP_HINT, Group, HeldOut
-from labse_jax.data.shards import MANIFEST, Featurize, Preparation, Prepared
+from labse_jax.data.ragged import Columns
+from labse_jax.data.shards import MANIFEST, Featurize, Preparation, Prepared, token_ids
 from labse_jax.data.word_counts import WordCounts
 from labse_jax.parallel import hosts
+from labse_jax.parallel.beam import Beam
+from labse_jax.parallel.scratch import scratch_folder
+from labse_jax.parallel.stages import Advance, Stage, key_of, run_stages
 from labse_jax.recipes.settings import Corpus, Settings, Vocabulary
 from labse_jax.text.lines import BadRows
 from labse_jax.text.sources import Texts
@@ -44,15 +50,53 @@ def count_words(groups: Sequence[Group], corpus: Corpus, first_side_as: str = ""
     return counts
 
 
-def learn_vocabulary(groups: Sequence[Group], corpus: Corpus, vocabulary: Vocabulary) -> Tokenizer:
+@dataclass(frozen=True)
+class _Count:
+    group: Group
+    corpus: Corpus
+    output: str
+    size: int = 1
+
+    def run(self, advance: Advance) -> None:
+        counts = count_words([self.group], self.corpus)
+        storage.write_json(self.output, [counts.by_language, counts.totals])
+
+
+def _count_on_beam(groups: Sequence[Group], corpus: Corpus, beam: Beam, scratch: str) -> WordCounts:
+    """A task for each file. A seqio task is registered in this process only, and is read here."""
+    pieces = [
+        replace(group, sources=(one,))
+        for group in groups
+        for source in group.sources
+        for one in [source.only(part) for part in source.files] or [source]
+    ]
+    counts = count_words([piece for piece in pieces if piece.sources[0].task], corpus)
+    with scratch_folder(scratch, keep=False) as folder:
+        tasks = []
+        for piece in (piece for piece in pieces if not piece.sources[0].task):
+            key = key_of(piece, corpus, [*map(storage.fingerprint, piece.sources[0].paths)])
+            tasks.append(_Count(piece, corpus, f"{folder}/{key}.json"))
+        run_stages([Stage("Counting words", " files", tasks)], beam)
+        for task in tasks:
+            counts.absorb(*storage.read_json(task.output))
+    return counts
+
+
+def learn_vocabulary(
+    groups: Sequence[Group], corpus: Corpus, vocabulary: Vocabulary, beam: Beam | None, scratch: str
+) -> Tokenizer:
+    """Beam's workers leave their counts in the folder `scratch`."""
     log.info("Learning a vocabulary of up to %s pieces", f"{vocabulary.size:,}")
-    counts = count_words(groups, corpus).smoothed(vocabulary.smoothing)
+    counted = _count_on_beam(groups, corpus, beam, scratch) if beam else count_words(groups, corpus)
+    counts = counted.smoothed(vocabulary.smoothing)
     from labse_jax.data.vocabulary import learn_tokenizer
 
     return learn_tokenizer(counts, vocabulary.size, vocabulary.max_characters)
 
 
-def run_tokenizer(workdir: str, groups: Sequence[Group], settings: Settings) -> Tokenizer:
+def run_tokenizer(
+    workdir: str, groups: Sequence[Group], settings: Settings, beam: Beam | None
+) -> Tokenizer:
     """The run's own vocabulary: learnt, or copied from `Vocabulary.file`."""
     path = f"{workdir}/vocabulary/tokenizer.json"
 
@@ -60,27 +104,83 @@ def run_tokenizer(workdir: str, groups: Sequence[Group], settings: Settings) -> 
         if settings.vocabulary.file:
             tokenizer = Tokenizer.read(settings.vocabulary.file)
         else:
-            tokenizer = learn_vocabulary(groups, settings.corpus, settings.vocabulary)
+            tokenizer = learn_vocabulary(
+                groups, settings.corpus, settings.vocabulary, beam, f"{workdir}/beam"
+            )
         storage.write_bytes(path, tokenizer.definition.encode())
 
     hosts.once(path, make)
     return Tokenizer.read(path)
 
 
-def prepare(workdir: str, group: Group, featurize: Featurize, settings: Settings) -> Prepared:
-    corpus, folder = settings.corpus, f"{workdir}/data/{group.name}"
-    is_pairs = len(group.languages) == 2
+@dataclass(frozen=True)
+class _Shard:
+    group: Group
+    corpus: Corpus
+    how: Preparation
+    folder: str
+    size: int = 1
 
-    def make() -> None:
-        cap = corpus.max_pairs if is_pairs else corpus.max_sentences
+    @classmethod
+    def of(cls, workdir: str, group: Group, featurize: Featurize, settings: Settings) -> "_Shard":
+        corpus = settings.corpus
+        cap = corpus.max_pairs if len(group.languages) == 2 else corpus.max_sentences
         how = Preparation(
             featurize, corpus.held_out_fraction, cap, min_shards(corpus), settings.run.seed
         )
-        bad_rows = bad_rows_of(corpus)
-        how.write(folder, group.name, group.languages, watched_rows(group, bad_rows), bad_rows)
+        return cls(group, corpus, how, f"{workdir}/data/{group.name}")
 
-    hosts.once(f"{folder}/{MANIFEST}", make)
-    prepared = Prepared.read(folder)
+    @property
+    def output(self) -> str:
+        return f"{self.folder}/{MANIFEST}"
+
+    def run(self, advance: Advance = lambda _: None) -> None:
+        group, bad_rows = self.group, bad_rows_of(self.corpus)
+        rows = watched_rows(group, bad_rows)
+        self.how.write(self.folder, group.name, group.languages, rows, bad_rows)
+
+
+@dataclass(frozen=True)
+class _StoredTokenizer:
+    """A task carries the file's name, since a tokenizer would swell the pipeline's description."""
+
+    path: str
+    prompt: str
+    lowercase: bool
+    limit: int
+
+    @functools.cached_property
+    def _featurize(self) -> Featurize:
+        return token_ids(Tokenizer.read(self.path, self.prompt, self.lowercase), self.limit)
+
+    def __call__(self, rows: list[Texts]) -> Columns:
+        return self._featurize(rows)
+
+
+def prepare_on_beam(
+    workdir: str,
+    groups: Sequence[Group],
+    tokenizer: Tokenizer,
+    limit: int,
+    settings: Settings,
+    beam: Beam,
+) -> None:
+    """A task for each language or pair, after which `prepare` finds its work done."""
+    if not hosts.is_first():
+        return
+    with scratch_folder(f"{workdir}/beam", keep=False) as folder:
+        path = f"{folder}/tokenizer.json"
+        storage.write_bytes(path, tokenizer.definition.encode())
+        featurize = _StoredTokenizer(path, tokenizer.prompt, tokenizer.lowercase, limit)
+        of_files = [group for group in groups if not any(source.task for source in group.sources)]
+        tasks = [_Shard.of(workdir, group, featurize, settings) for group in of_files]
+        run_stages([Stage("Preparing shards", " languages", tasks)], beam)
+
+
+def prepare(workdir: str, group: Group, featurize: Featurize, settings: Settings) -> Prepared:
+    task, is_pairs = _Shard.of(workdir, group, featurize, settings), len(group.languages) == 2
+    hosts.once(task.output, task.run)
+    prepared = Prepared.read(task.folder)
     unit = "pairs" if is_pairs else "sentences"
     skipped = f", {prepared.skipped_rows:,} bad row(s) skipped" if prepared.skipped_rows else ""
     log.info(

@@ -9,6 +9,7 @@ from labse_jax.evaluation.figures import draw_curves
 from labse_jax.inference.folder_reader import load_model
 from labse_jax.inference.model import Model
 from labse_jax.parallel import hosts
+from labse_jax.parallel.beam import Beam
 from labse_jax.parallel.layout import Layout
 from labse_jax.recipes import workdir as workdirs
 from labse_jax.recipes.settings import Settings
@@ -24,7 +25,11 @@ def recipe_of(settings: Settings) -> Any:
 
 
 def run_training(
-    settings: Settings, workdir: str, config: dict[str, Any], prepare_only: bool = False
+    settings: Settings,
+    workdir: str,
+    config: dict[str, Any],
+    prepare_only: bool = False,
+    beam: Beam | None = None,
 ) -> Any:
     """Returns the outcome, or None after `prepare_only`. `config` is kept in the run's record."""
     groups = gather_groups(settings.corpus.pairs, settings.corpus.mono)
@@ -35,7 +40,9 @@ def run_training(
     from labse_jax.recipes.outcome import publish
 
     recipe = recipe_of(settings)
-    context = Context(settings, workdir, layout)
+    context = Context(settings, workdir, layout, beam)
+    if beam:
+        beam.check()
     recipe.check(context, groups, start)
     inputs = _inputs(settings, groups, start)
     with workdirs.locked(workdir):

@@ -55,3 +55,7 @@ def language_of_word(word: str) -> str | None:
         return language_or_none(str(langcodes.find(word)))
     except LookupError:
         return None
+
+
+def name_of(code: str) -> str:
+    return langcodes.Language.get(code).display_name()

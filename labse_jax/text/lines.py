@@ -91,7 +91,11 @@ def numbered_lines(path: str, bad_rows: BadRows) -> Iterator[tuple[int, str | No
     with open_decompressed(path) as file:
         for number, raw in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
             if len(raw) > MAX_LINE_BYTES:
-                raise UserError(f"{path}, line {number}: longer than the limit of 16 MiB")
+                bad_rows.report(path, number, "longer than the limit of 16 MiB")
+                while raw and not raw.endswith(b"\n"):
+                    raw = file.readline(MAX_LINE_BYTES)
+                yield number, None
+                continue
             if number == 1 and not raw.endswith(b"\n") and b"\r" in raw[:-1]:
                 raise UserError(f"{path}, line 1: lines end in a bare CR; save with LF or CRLF")
             try:

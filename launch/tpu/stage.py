@@ -19,6 +19,7 @@ from labse_jax.cli.main import build_parser
 from labse_jax.errors import require
 from labse_jax.inference import hub
 from labse_jax.text.bucc_ids import sides_of
+from labse_jax.text.corpus_folder import parse_monolingual
 from labse_jax.text.languages import UNKNOWN
 from labse_jax.text.sources import Source, parse_either, parse_source
 
@@ -89,6 +90,7 @@ def stage(folder: Path, prefix: str, name: str, arguments: Sequence[str]) -> Non
     require(storage.is_remote(args.workdir), "--workdir must be in a bucket: gs://...")
     require(not (args.pod or args.coordinator), "the launcher joins the hosts itself")
     require(not args.prepare_only, "--prepare_only needs no TPU: use launch/local.sh")
+    require(not (args.beam or args.beam_options), "Beam needs no TPU: run it with --prepare_only")
     settings, config = load_settings(args.gin_file, args.gin_bindings, {})
     corpus, uploads = settings.corpus, Uploads(folder, prefix)
     content = {
@@ -106,13 +108,16 @@ def stage(folder: Path, prefix: str, name: str, arguments: Sequence[str]) -> Non
     remote += [*bindings, f"--workdir={args.workdir}", *["--skip_bad_rows"] * args.skip_bad_rows]
     specs = {flag: vars(args)[flag] or vars(corpus)[flag] for flag in ("pairs", "mono", "replay")}
     require(specs["pairs"] or specs["mono"], "there is no text: give --pairs or --mono")
-    sources = {
-        "pairs": [parse_source(spec, 2) for spec in specs["pairs"]],
-        "mono": [parse_source(spec, 1) for spec in specs["mono"]],
-        "replay": [parse_either(spec) for spec in specs["replay"]],
+    parsers = {
+        "pairs": lambda spec: [parse_source(spec, 2)],
+        "mono": parse_monolingual,
+        "replay": lambda spec: [parse_either(spec)],
     }
-    for flag, found in sources.items():
-        remote += [f"--{flag}={text}" for text in map(uploads.source, specs[flag], found)]
+    for flag, parse in parsers.items():
+        for spec in specs[flag]:
+            # A folder in the bucket keeps its one name, however many languages it holds.
+            staged = dict.fromkeys(uploads.source(spec, source) for source in parse(spec))
+            remote += [f"--{flag}={text}" for text in staged]
     local = [*(f"--gin_file={file}" for file in args.gin_file), *bindings]
     if init := args.init or settings.run.init:
         remote.append(f"--init={uploads.model(init)}")

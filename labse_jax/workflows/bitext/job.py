@@ -9,12 +9,13 @@ from dataclasses import dataclass, field
 
 from labse_jax import storage
 from labse_jax.errors import require
-from labse_jax.parallel.stages import Beam, Stage, run_stages
+from labse_jax.parallel.beam import Beam
+from labse_jax.parallel.scratch import scratch_folder
+from labse_jax.parallel.stages import Stage, run_stages
 from labse_jax.text.pair_output import PairOutput, ScoredPair
 from labse_jax.workflows.bitext.embedding import Encoder
 from labse_jax.workflows.bitext.report import Report, write_report
 from labse_jax.workflows.bitext.sentences import Sentences
-from labse_jax.workflows.scratch import scratch_folder
 
 log = logging.getLogger(__name__)
 

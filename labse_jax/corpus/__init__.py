@@ -1,0 +1,1 @@
+"""Cleaning rules, language identification and the quality classifier. Works on strings."""

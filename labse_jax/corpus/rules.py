@@ -1,0 +1,81 @@
+"""C4's rules (Raffel et al., 2020), made to know scripts. Each is a test of one string."""
+
+import re
+from collections.abc import Iterable
+
+import regex
+
+# Scripts without spaces between words, and about how many characters a word has in them.
+_IDEOGRAPHS = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}ー]")
+_UNSPACED = regex.compile(r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]")
+_IDEOGRAPHS_PER_WORD, _UNSPACED_PER_WORD = 1.6, 4.5
+# Thai and Lao do not end sentences with a mark, so there only length tells one from a label.
+_UNPUNCTUATED = re.compile(r"[\u0e01-\u0eff]")
+_UNPUNCTUATED_LETTERS = 35
+_QUOTES = "\"'”“’‘»«」』"
+_END = regex.compile(
+    r"(?r)(?:(?<!\.\.)\p{Sentence_Terminal}[\p{Pe}\p{Pf}\s]*|[។៕།]"
+    # What keyboards put in place of a script's own mark.
+    r"|\p{Greek} ?[;\u037e]|[\p{Armenian}\p{Ethiopic}] ?::?|[\p{Devanagari}\p{Bengali}\p{Oriya}"
+    r"\p{Gurmukhi}] ?\|)\p{Cf}*\Z"
+)
+_CITATION = re.compile(r"\[(?:\d{1,3}|[a-z]|edit|citation needed|note \d{1,2})\]")
+# CLD2 refuses these, and they are no text.
+_CONTROLS = regex.compile(r"[[\p{Cc}\p{Cs}\p{Noncharacter_Code_Point}\ufeff\xad]--\s]", regex.V1)
+_MARKUP = re.compile(
+    r"[{}\ufffc\ufffd]|\[\[|\]\]|'''|</?[a-zA-Z][^<>]{0,200}>|&(?:[a-z]{2,8}|#\w{2,6});"
+    r"|\|\w|\w\|\||==|^[|!*#:]"
+)
+_HOLLOW_BRACKETS = re.compile(r" ?\([\s,;:]*\)|(?<=\()(?:\s*[,;])+\s*")
+
+
+def tidied(line: str) -> str:
+    """With single spaces, without control characters or brackets that have lost their content."""
+    if not line.isprintable():
+        line = " ".join(_CONTROLS.sub("", line).split())
+    elif "  " in line:
+        line = " ".join(line.split())
+    return (_HOLLOW_BRACKETS.sub("", line) if "(" in line else line).strip()
+
+
+def without_citations(line: str) -> str:
+    return _CITATION.sub("", line).strip() if "[" in line else line
+
+
+def ends_a_sentence(line: str) -> bool:
+    last = line[-1:]
+    if last in _QUOTES or (last == "." and not line.endswith("...")):
+        return bool(last)
+    if last.isascii() and last.isalnum() and line.isascii():
+        return False
+    return bool(_END.match(line[-12:])) or (
+        len(_UNPUNCTUATED.findall(line)) >= max(_UNPUNCTUATED_LETTERS, len(line) / 2)
+    )
+
+
+def has_words(line: str, least: int) -> bool:
+    if (spaced := line.count(" ") + 1) >= least or line.isascii():
+        return spaced >= least
+    ideographs, unspaced = len(_IDEOGRAPHS.findall(line)), len(_UNSPACED.findall(line))
+    return spaced - 1 + ideographs / _IDEOGRAPHS_PER_WORD + unspaced / _UNSPACED_PER_WORD >= least
+
+
+def has_phrase(lowered: str, phrases: Iterable[str]) -> bool:
+    return any(map(lowered.__contains__, phrases))
+
+
+def word_pattern(words: Iterable[str]) -> regex.Pattern[str]:
+    """Finds whole words in lower-case text; in a script without spaces, they may stand anywhere."""
+    lowered = {word.strip().lower() for word in words} - {""}
+    unspaced = {word for word in lowered if _IDEOGRAPHS.search(word) or _UNSPACED.search(word)}
+    # Neither list may be empty, and NUL is in no tidied line.
+    return regex.compile(
+        r"\b\L<spaced>\b|\L<unspaced>",
+        spaced=(lowered - unspaced) or {"\0"},
+        unspaced=unspaced or {"\0"},
+    )
+
+
+def has_markup(sentence: str) -> bool:
+    """Leftovers of HTML or wiki markup, a hole that a template left, or undecodable bytes."""
+    return bool(_MARKUP.search(sentence))

@@ -1,0 +1,1 @@
+"""Web archives, Wikipedia dumps and other large text: files in, documents out."""

@@ -1,0 +1,1 @@
+"""From web archives and dumps to a monolingual corpus: files in, files out."""

@@ -1,0 +1,91 @@
+import random
+
+import pytest
+
+from labse_jax.corpus.cleaner import Cleaner
+from labse_jax.corpus.settings import Cleaning
+from labse_jax.corpus.tally import Tally
+from labse_jax.text.dumps.records import Document
+from labse_jax.text.sentences import split_sentences
+from tests.corpus.pages import ENGLISH, PROSE
+
+
+def cleaned(lines, is_page=True, named="und", bad_words=(), **settings):
+    """What is kept, and the outcomes of the rest."""
+    tally = Tally()
+    cleaner = Cleaner(Cleaning(**settings), bad_words)
+    kept = cleaner.sentences(Document(lines, is_page), named, tally)
+    return kept, {outcome for found in tally.outcomes.values() for outcome in found}
+
+
+@pytest.mark.parametrize("language", PROSE)
+def test_prose_survives_in_every_script_and_labels_do_not(language):
+    labels = [line[:12] for line in PROSE[language]]
+    assert cleaned([labels[0], *PROSE[language], *labels[1:]])[0] == {language: PROSE[language]}
+
+
+@pytest.mark.parametrize("language", sorted(set(PROSE) - {"th"}))
+def test_a_paragraph_is_split_at_its_scripts_own_marks(language):
+    assert split_sentences(" ".join(PROSE[language]), language) == PROSE[language]
+
+
+def test_a_thai_paragraph_is_cut_at_spaces_only():
+    paragraph = " ".join(PROSE["th"] * 3)
+    pieces = split_sentences(paragraph, "th")
+    assert len(pieces) == 4 and " ".join(pieces) == paragraph
+
+
+@pytest.mark.parametrize(
+    ("line", "outcome", "switch"),
+    [
+        ("I a b c d.", "too short", {"min_characters": 11}),
+        ("It goes on" + " and on" * 800 + ".", "too long", {"max_characters": None}),
+        ("This line has no end to it", "no terminal punctuation", {"terminal_punctuation": False}),
+        ("Read more of this story...", "no terminal punctuation", {"terminal_punctuation": False}),
+        ("Only three words.", "too few words", {"min_words": 3}),
+        ("Please enable JavaScript to go on.", "listed phrase", {"line_phrases": None}),
+        ("It is the [[largest]] of them all.", "markup", {"drop_markup": False}),
+        ("The caf\ufffd is closed on all days.", "markup", {"drop_markup": False}),
+    ],
+)
+def test_each_line_rule_removes_its_line_alone_and_can_be_set(line, outcome, switch):
+    removing, keeping = (switch, {}) if outcome == "too short" else ({}, switch)
+    assert cleaned([*ENGLISH, line], **removing) == ({"en": ENGLISH}, {outcome})
+    assert cleaned([*ENGLISH, line], **keeping) == ({"en": [*ENGLISH, line]}, set())
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["Lorem ipsum dolor sit amet.", "Write a { and then the rest.", "It is a darn long way."],
+)
+def test_page_rules_take_a_whole_web_page_but_only_a_line_of_other_text(line):
+    assert cleaned([*ENGLISH, line], bad_words=["Darn"])[0] == {}
+    assert cleaned([ENGLISH[0], line], is_page=False, bad_words=["Darn"])[0] == {"en": ENGLISH[:1]}
+
+
+def test_bad_words_are_whole_words_where_a_script_has_spaces():
+    assert cleaned(ENGLISH, bad_words=["arm", "iver"])[0] == {"en": ENGLISH}
+    assert cleaned(PROSE["zh"], bad_words=["灌溉"])[0] == {}
+
+
+def test_a_page_needs_three_sentences_on_any_number_of_lines():
+    assert cleaned(ENGLISH[:2]) == ({}, {"page with too few sentences"})
+    assert cleaned([f"\ufeff {ENGLISH[0]}[12]\t{ENGLISH[1]}\x07  {ENGLISH[2]}\r"])[0] == {
+        "en": ENGLISH
+    }
+
+
+def test_each_line_of_a_mixed_page_goes_to_its_language_unless_one_is_named():
+    lines = [*ENGLISH, *PROSE["de"], "Xqz vbnk wrtp zzkl qwpf ghjk."]
+    assert cleaned(lines)[0] == {"en": ENGLISH, "de": PROSE["de"], "und": lines[-1:]}
+    assert cleaned(lines, named="kab")[0] == {"kab": lines}
+
+
+def test_any_characters_give_sentences_that_fit_on_a_line():
+    chance = random.Random(0)
+    codes = [*range(0x250), *range(0x2000, 0x2070), 0xFFFE, 0xFDD0, 0x1FFFF, 0xE01, 0x17D4, 0x4E00]
+    codes += [32] * 150
+    lines = ["".join(map(chr, chance.choices(codes, k=40))) + "." for _ in range(500)]
+    kept = [text for texts in cleaned(lines, is_page=False)[0].values() for text in texts]
+    assert len(kept) > 100
+    assert all(text.splitlines() == [text.strip()] and "\t" not in text for text in kept)
