@@ -128,8 +128,8 @@ def test_html_is_parted_into_content_and_what_is_around_it():
     )
     assert page.lines == ["One bold, wrapped & long line of the content.", "Two", "Three"]
     assert sorted(page.around) == ["Imprint", "Next", "Site"]
-    page = read_html(b"<p>Before<main><p>In<aside>Beside</aside></main>After")
-    assert (page.lines, page.around) == (["In"], ["Beside", "Before", "After"])
+    page = read_html(b"<p>Before<main><p>In<aside><a>Beside</a></aside><aside>Box</main>After")
+    assert (page.lines, page.around) == (["In", "Box"], ["Beside", "Before", "After"])
     with pytest.raises(ValueError, match="nested deeper"):
         read_html(b"<div>" * 50_000 + b"</div>" * 50_000)
 

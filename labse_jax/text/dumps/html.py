@@ -15,14 +15,14 @@ _BLOCKS = """address article aside blockquote br button caption center dd detail
     summary table td th tr ul""".split()
 _MAIN = "main, [role=main]"
 _AROUND = (
-    "nav, aside, footer, menu, body > header, [role=navigation], [role=banner], "
+    "nav, footer, menu, body > header, [role=navigation], [role=banner], "
     "[role=contentinfo], [role=complementary], [role=search], [role=dialog]"
 )
 _NAMES = "nav menu footer header sidebar breadcrumb banner toc cookie copyright related".split()
 _NAMED = ", ".join(f"[{key}*={name} i]" for name in _NAMES for key in ("class", "id"))
 _NAME = re.compile(
     r"(?:^|[\W_])(?:doc|sub|top|main|site|page|sphinx)?"
-    rf"(?:{'|'.join(_NAMES)})(?:s|bar|box|igation|header|footer)?(?![a-z])",
+    rf"({'|'.join(_NAMES)})(?:s|bar|box|igation|header|footer)?(?![a-z])",
     re.IGNORECASE,
 )
 # Tags that need no end tag do not nest.
@@ -67,16 +67,18 @@ def _require_shallow(markup: str) -> None:
 
 def _areas_around(body: LexborNode) -> list[LexborNode]:
     """By their tags and roles, or by names such as `site-footer`."""
-    half = len(body.text()) / 2
-    named = [
-        node
-        for node in body.css(_NAMED)
-        if node.tag in _BLOCKS
-        and _NAME.search(f"{node.attributes.get('class')} {node.id}")
-        # A wrapper such as `has-sidebar` holds the content too; a table of contents is all links.
-        and (len(node.text()) < half or _is_mostly_links(node))
-    ]
-    return [node for node in body.css(_AROUND) + named if not node.css_first(_MAIN)]
+    half, areas = len(body.text()) / 2, body.css(_AROUND)
+    for node in body.css(f"aside, {_NAMED}"):
+        names = f"{node.attributes.get('class')} {node.id}"
+        # A section's id is made from its heading, which may well be about menus or cookies.
+        is_layout = node.tag in _BLOCKS and "section" not in (node.tag, *names.split())
+        named = {name.lower() for name in _NAME.findall(names)} if is_layout else set()
+        # A wrapper such as `below-header` holds the content too, and a sidebar may be a box of
+        # prose. Those are told by their links instead.
+        is_plain = named - {"sidebar", "related"} and len(node.text()) < half
+        if is_plain or ((named or node.tag == "aside") and _is_mostly_links(node)):
+            areas.append(node)
+    return [node for node in areas if not node.css_first(_MAIN)]
 
 
 def _is_mostly_links(node: LexborNode) -> bool:

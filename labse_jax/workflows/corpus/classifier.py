@@ -61,6 +61,8 @@ def _sample(pages: Iterator[Document]) -> list[Example]:
         for example in _examples_of(page):
             kinds[example.is_main].setdefault(example.text, example)
         kinds = [trimmed(k) if len(k) > 2 * EXAMPLES_OF_EACH_KIND else k for k in kinds]
+    # A heading that menus repeat is no example of main content.
+    kinds[True] = {text: found for text, found in kinds[True].items() if text not in kinds[False]}
     return [example for kind in kinds for example in trimmed(kind).values()]
 
 
