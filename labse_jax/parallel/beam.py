@@ -59,6 +59,10 @@ class Beam(NamedTuple):
     @contextlib.contextmanager
     def pipeline(self, outputs: list[str]) -> Iterator[Any]:
         """Runs, at the end of the block, what has been added to it. `outputs` show its progress."""
+        require(
+            "DataflowRunner" not in self.options or all(map(storage.is_remote, outputs)),
+            "Dataflow's workers cannot reach this disk; use gs:// for the inputs and the results",
+        )
         try:
             with _watching(outputs), _ending_promptly(), self._pipeline() as pipeline:
                 yield pipeline

@@ -41,7 +41,7 @@ def read_delimited(
     rows = _split(path, itertools.chain(sample, lines), separator)
     first_rows = list(itertools.islice(rows, _HEADER_ROWS))
     header, columns, width = None, tuple(range(len(languages))), len(languages) + spare
-    if found := _find_header(first_rows, languages):
+    if found := _find_header(first_rows, languages, chosen):
         at, columns = found
         header, first_rows = _filled(first_rows[at][1]), first_rows[at + 1 :]
         width = len(header)
@@ -105,11 +105,13 @@ def _csv_rows(path: str, lines: Iterable[Line], separator: str) -> Iterator[Cell
 
 
 def _find_header(
-    rows: list[Cells], languages: tuple[str, ...]
+    rows: list[Cells], languages: tuple[str, ...], chosen: tuple[int, ...] = ()
 ) -> tuple[int, tuple[int, ...]] | None:
     """The header's place and columns. Only titles, of one cell each, may stand above it."""
     for at, (_, cells) in enumerate(rows):
-        if columns := find_columns(_filled(cells), languages):
+        # Other columns may hold language codes in every row, so only the chosen ones can tell.
+        labels = [cells[column] for column in chosen if column < len(cells)] if chosen else cells
+        if columns := find_columns(_filled(labels), languages):
             return at, columns
         if sum(map(bool, cells)) > 1 or len(languages) == 1:
             break

@@ -100,7 +100,9 @@ def _tmx(pairs: Iterable[ScoredPair]) -> Iterator[str]:
         for column, cell in enumerate(pair.others, 4):
             yield f'  <prop type="x-column-{column}">{_escaped(cell)}</prop>'
         for tag, text in zip(tags, (pair.source, pair.target), strict=True):
-            yield f'  <tuv xml:lang="{tag}"><seg>{_escaped(text)}</seg></tuv>'
+            # A unit needs one variant, and an empty one would pass for a translation.
+            if text or not (pair.source or pair.target):
+                yield f'  <tuv xml:lang="{tag}"><seg>{_escaped(text)}</seg></tuv>'
         yield "</tu>"
     yield "</body>\n</tmx>"
 

@@ -112,6 +112,11 @@ def test_chosen_columns_keep_the_others_in_place(header, tmp_path):
     assert [row[2:] for row in rows] == [(("dog", "Hund"), ["u", ""]), (("", "Katze"), ["v", "n"])]
 
 
+def test_columns_of_language_codes_are_no_header(tmp_path):
+    (tmp_path / "wide").write_text("en\tde\tA dog.\tEin Hund.\n")
+    assert read("en-de=wide:3,4") == [("A dog.", "Ein Hund.")]
+
+
 def test_a_stray_tab_does_not_shift_chosen_columns(tmp_path):
     (tmp_path / "wide").write_text("u\ta\tb\nu\ta\tb\nu\tv\ta\tb\n")
     with pytest.raises(UserError, match="line 3: expected 3"):

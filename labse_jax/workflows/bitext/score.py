@@ -2,6 +2,7 @@
 
 import array
 import logging
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -86,12 +87,13 @@ class _Corpus:
 
 def _rating(row: Row) -> bool:
     given = next(filter(None, reversed(row.others)), "")
+    word = unicodedata.normalize("NFKC", given).lower().removesuffix(".")
     require(
-        given.lower() in _RATINGS,
+        word in _RATINGS,
         f"{row.files[0]}, line {row.line}: the last column must be a rating, good or bad "
         f"(or 1 or 0), not {given[:40]!r}",
     )
-    return _RATINGS[given.lower()]
+    return _RATINGS[word]
 
 
 def _add_rated(rated: Source, corpora: dict[tuple[str, ...], _Corpus]) -> _Corpus:
