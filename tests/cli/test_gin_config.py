@@ -5,6 +5,7 @@ import pytest
 
 from labse_jax import UserError
 from labse_jax.cli.gin_config import SHIPPED, load_settings
+from labse_jax.corpus.settings import Cleaning
 from labse_jax.parallel.layout import Layout
 from labse_jax.recipes import pretrain, rank
 from labse_jax.recipes.context import Context
@@ -88,5 +89,7 @@ def test_a_saved_config_outranks_a_shipped_file_that_has_changed():
 def test_the_docs_list_every_setting_and_no_other():
     page = (ROOT / "docs" / "settings.md").read_text("utf-8")
     assert set(re.findall(r"^\| `([A-Z]\w+\.\w+)`", page, re.MULTILINE)) == {
-        f"{section.__name__}.{name}" for section in SECTIONS for name in section.__annotations__
+        f"{section.__name__}.{name}"
+        for section in (*SECTIONS, Cleaning)
+        for name in section.__annotations__
     }
