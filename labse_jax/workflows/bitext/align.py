@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from labse_jax.errors import require
+from labse_jax.inference.vector_files import Vectors
 from labse_jax.mining import alignment
 from labse_jax.mining.alignment import Document, Group
 from labse_jax.mining.documents import pair_documents, summary_vector
@@ -22,7 +23,6 @@ from labse_jax.text.sources import Source, read_rows
 from labse_jax.workflows.bitext.embedding import embedded, embedding_stage
 from labse_jax.workflows.bitext.job import Job, Request, started
 from labse_jax.workflows.bitext.report import Facts, Report
-from labse_jax.workflows.bitext.vector_files import Vectors
 
 MAX_SENTENCES = 200_000
 _NAMED_UNPAIRED = 5

@@ -10,15 +10,15 @@ import numpy as np
 
 from labse_jax import storage
 from labse_jax.errors import require
+from labse_jax.inference import vector_files
 from labse_jax.inference.folder_reader import load_model
 from labse_jax.inference.model import Model
 from labse_jax.inference.sentence_encoder import TextEmbedder
+from labse_jax.inference.vector_files import Part, Vectors
 from labse_jax.mining.search import unit_rows
 from labse_jax.parallel.hardware import resolve_precision
 from labse_jax.parallel.stages import Advance, Stage, Task, key_of
-from labse_jax.workflows.bitext import vector_files
 from labse_jax.workflows.bitext.sentences import Sentences
-from labse_jax.workflows.bitext.vector_files import Part, Vectors
 from labse_jax.workflows.embed import embed_file, survey, warn_of_truncation
 
 PAIRS_AT_ONCE = 8192

@@ -7,19 +7,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from labse_jax.errors import require
+from labse_jax.inference import vector_files
+from labse_jax.inference.vector_files import Part
 from labse_jax.mining.defaults import THRESHOLDS
 from labse_jax.mining.margins import retrieve
 from labse_jax.mining.selection import Selection, is_copy
 from labse_jax.text.lines import BadRows, extension
 from labse_jax.text.pair_output import ScoredPair
 from labse_jax.text.sources import Source, read_rows
-from labse_jax.workflows.bitext import vector_files
 from labse_jax.workflows.bitext.embedding import embedded, embedding_stage, ready_made
 from labse_jax.workflows.bitext.job import Job, Request, started
 from labse_jax.workflows.bitext.neighbours import Neighbours, Search
 from labse_jax.workflows.bitext.report import Facts, Report, score_name
 from labse_jax.workflows.bitext.sentences import Sentences
-from labse_jax.workflows.bitext.vector_files import Part
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ import safetensors.numpy
 
 from labse_jax import storage
 from labse_jax.errors import UserError
+from labse_jax.inference.vector_files import Part, Vectors
 from labse_jax.mining.search import Matches, nearest_both_ways
 from labse_jax.parallel.stages import Advance, Stage, key_of
-from labse_jax.workflows.bitext.vector_files import Part, Vectors
 
 # Exact search is used up to this many products, and when a side is too small to repay an index.
 EXACT_PRODUCTS = 10**10

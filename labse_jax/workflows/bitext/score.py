@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from labse_jax.errors import require
+from labse_jax.inference.vector_files import Vectors
 from labse_jax.mining.margins import margin_score, neighbourhood
 from labse_jax.mining.search import unit_rows
 from labse_jax.mining.selection import Selection, is_copy, threshold_for_precision
@@ -21,7 +22,6 @@ from labse_jax.workflows.bitext.embedding import Cosines, embedded, embedding_st
 from labse_jax.workflows.bitext.job import Job, Request, started
 from labse_jax.workflows.bitext.neighbours import Neighbours, Search
 from labse_jax.workflows.bitext.report import Facts, Report, score_name
-from labse_jax.workflows.bitext.vector_files import Vectors
 
 _RATINGS = {
     **dict.fromkeys(("good", "1", "yes", "true"), True),

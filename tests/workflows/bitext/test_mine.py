@@ -4,8 +4,9 @@ import sys
 import numpy as np
 import pytest
 
+from labse_jax.inference import vector_files
 from labse_jax.mining import approximate
-from labse_jax.workflows.bitext import neighbours, vector_files
+from labse_jax.workflows.bitext import neighbours
 from tests.mining import plain
 from tests.samples import cipher_pairs
 
