@@ -34,7 +34,7 @@ def main() -> None:
         write_sides(folder, args.rows)
         seconds, gigabytes = run_command(
             *("mine", folder / "a.bin", folder / "b.bin", f"--output={folder}/out.tsv"),
-            *(f"--dimension={WIDTH}", "--dtype=float32", "--search=approximate", "--threshold=1.5"),
+            *(f"--dimension={WIDTH}", "--dtype=float32", "--search=approximate", "--threshold=0.3"),
         )
         _, source, target = np.loadtxt(folder / "out.tsv", ndmin=2).T
     found = int(np.sum((source == target) & (source % EVERY == 1)))

@@ -13,8 +13,8 @@ from labse_jax import SentenceEncoder
 from labse_jax.evaluation import bucc
 from labse_jax.inference.hub import DEFAULT_MODEL
 from labse_jax.mining import approximate
+from labse_jax.mining.defaults import MARGIN, PROBES, THRESHOLDS
 from labse_jax.mining.defaults import NEIGHBOURS as K
-from labse_jax.mining.defaults import PROBES, THRESHOLDS
 from labse_jax.mining.margins import Pairs, retrieve
 from labse_jax.mining.search import nearest_both_ways
 from labse_jax.text.tables import plain_table
@@ -60,8 +60,8 @@ def measure(task: bucc.Task, encoder: SentenceEncoder, rounds: int, probes: int)
             }
             rows.append({"rule": f"{margin} {retrieval}", **best(pairs, task), **at_default})
     print(f"\n{task.pair} {task.split}: {len(left):,} by {len(right):,}\n{plain_table(rows)}")
-    mined = {name: retrieve(*matches, "ratio", "max") for name, matches in found.items()}
-    for threshold in (THRESHOLDS["ratio"], best(mined["exact"], task)["threshold"]):
+    mined = {name: retrieve(*matches, MARGIN, "max") for name, matches in found.items()}
+    for threshold in (THRESHOLDS[MARGIN], best(mined["exact"], task)["threshold"]):
         wanted, got = (true_pairs(pairs, task, threshold) for pairs in mined.values())
         print(f"At {threshold:.3f}, approximate search keeps {len(wanted & got)} of {len(wanted)}")
     print(f"Its F: {best(mined['approximate'], task)['f']:.1f}")

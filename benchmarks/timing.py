@@ -6,11 +6,20 @@ import platform
 import re
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
+
+# A process's peak memory starts from its parent's, so a small one stands in between.
+_MEASURE = """
+import resource, subprocess, sys
+status = subprocess.run(sys.argv[2:]).returncode
+open(sys.argv[1], "w").write(str(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss))
+sys.exit(status)
+"""
 
 
 def hardware() -> str:
@@ -37,11 +46,11 @@ def with_spread(values: np.ndarray) -> str:
 
 def run_command(*arguments: object, quiet: bool = False) -> tuple[float, float]:
     """Runs labse-jax. Gives its seconds, and the peak gigabytes of its largest process."""
-    start = time.perf_counter()
     command = [sys.executable, "-m", "labse_jax", *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL if quiet else None)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit("labse-jax failed")
-    unit = 1 if sys.platform == "darwin" else 1024
-    return time.perf_counter() - start, usage.ru_maxrss * unit / 1e9
+    with tempfile.NamedTemporaryFile() as peak:
+        start, output = time.perf_counter(), subprocess.DEVNULL if quiet else None
+        subprocess.run(
+            [sys.executable, "-c", _MEASURE, peak.name, *command], stdout=output, check=True
+        )
+        unit = 1 if sys.platform == "darwin" else 1024
+        return time.perf_counter() - start, int(peak.read()) * unit / 1e9

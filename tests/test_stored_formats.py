@@ -1,9 +1,13 @@
 """What a release wrote must open in every later one. The archives are never made again.
 
-Each holds `pairs.tsv`, a work directory `run` that TRAIN left at step 4, and the vectors that its
+Each `format_N` holds `pairs.tsv`, a work directory `run` that TRAIN left at step 4, and the vectors that its
 model gave for the lines of `pairs.tsv`.
+
+Each `text_N` holds a corpus with its classifier and that one's ratings of the corpus's sentences,
+and two files of vectors with the work directory in which they were mined.
 """
 
+import json
 import tarfile
 from pathlib import Path
 
@@ -11,6 +15,7 @@ import numpy as np
 import pytest
 
 from labse_jax import SentenceEncoder
+from labse_jax.corpus.quality import Classifier
 from tests.processes import run_command
 
 ARCHIVES = sorted((Path(__file__).parent / "stored").glob("format_*.tar.gz"))
@@ -40,3 +45,18 @@ def test_a_stored_run_gives_its_vectors_and_resumes(archive, tmp_path):
         f"--workdir={tmp_path}/run",
     )
     assert "rank: resuming from step 4" in errors
+
+
+def test_a_stored_corpus_classifier_and_mining_run_open(cli, tmp_path, monkeypatch):
+    with tarfile.open(Path(__file__).parent / "stored" / "text_1.tar.gz") as files:
+        files.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    sizes = json.loads(cli("corpus", "stats", "--mono=corpus", "--json")[1])
+    assert {row["language"]: row["monolingual"] for row in sizes} == {"de": 3, "en": 3, "th": 3}
+    ratings = json.loads(Path("ratings.json").read_text("utf-8"))
+    classifier = Classifier.from_bytes(Path("quality.safetensors").read_bytes(), "")
+    np.testing.assert_allclose(classifier.quality(list(ratings)), [*ratings.values()], atol=1e-5)
+    rule = "--margin=ratio", "--threshold=1.06"
+    errors = cli("mine", "a.npy", "b.npy", "--workdir=mining", "--output=again.tsv", *rule)[2]
+    assert "Merging: reusing 2 of 2" in errors
+    assert Path("again.tsv").read_bytes() == Path("mined.tsv").read_bytes() != b""

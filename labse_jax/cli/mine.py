@@ -3,7 +3,7 @@
 import argparse
 
 from labse_jax.cli import bitext_options, options
-from labse_jax.mining.defaults import THRESHOLDS
+from labse_jax.mining.defaults import MARGIN, THRESHOLDS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             name, metavar=name.upper(), help="sentences, as de=text.txt, or a file of vectors alone"
         )
     bitext_options.add_job(parser)
-    bitext_options.add_margin(parser, "ratio")
+    bitext_options.add_margin(parser, MARGIN)
     parser.add_argument(
         "--retrieval",
         default="max",

@@ -1,5 +1,8 @@
 """Defaults that the command line shows without loading JAX."""
 
-THRESHOLDS = {"absolute": 0.6, "distance": 0.04, "ratio": 1.06}
+# The first is the paper's. The others gave LaBSE the best F on the UN devset, with two sentences in
+# five paired; there the distance also did better than the ratio, in every language.
+THRESHOLDS = {"absolute": 0.6, "distance": 0.11, "ratio": 1.18}
+MARGIN = "distance"
 NEIGHBOURS = 4
 PROBES = 48

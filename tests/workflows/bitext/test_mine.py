@@ -21,8 +21,8 @@ def small_parts(monkeypatch):
 def test_text_is_mined_as_the_plain_version_mines_its_vectors(
     rows, write, encode, small_parts, tmp_path
 ):
-    found = rows("mine", write("a", SOURCES), write("b", TARGETS), "--threshold=0")
-    expected = plain.mined(encode(SOURCES), encode(TARGETS), "ratio", "max")
+    found = rows("mine", write("a", SOURCES), write("b", TARGETS), "--threshold=-1")
+    expected = plain.mined(encode(SOURCES), encode(TARGETS), "distance", "max")
     named = {(SOURCES[i], TARGETS[j]): score for (i, j), score in expected.items()}
     assert {row[1:]: row[0] for row in found} == pytest.approx(named, abs=1e-5)
     assert {p.name for p in tmp_path.iterdir()} == {"a", "b", "out.tsv", "out.tsv.report.html"}
@@ -42,8 +42,8 @@ def test_ready_vectors_in_every_form_give_the_same_pairs(rows, write, small_part
     left, right = (side.astype(np.float16) for side in plain.planted(50, 60, 20))
     expected = {
         (str(i + 1), str(j + 1)): score
-        for (i, j), score in plain.mined(left, right, "ratio", "max").items()
-        if score >= 1.06
+        for (i, j), score in plain.mined(left, right, "distance", "max").items()
+        if score >= 0.11
     }
     left = np.concatenate([left, left[:5]])
     for name, vectors in (("a", left), ("b", right)):
@@ -79,7 +79,7 @@ def large(write, monkeypatch):
     monkeypatch.setattr(neighbours, "QUERY_PARTS", 3)
     for name, vectors in zip("ab", plain.planted(1800, 2000, 300, 64), strict=True):
         np.save(f"{name}.npy", vectors)
-    return "mine", "a.npy", "b.npy", "--search=approximate", "--threshold=1.3"
+    return "mine", "a.npy", "b.npy", "--search=approximate", "--margin=ratio", "--threshold=1.3"
 
 
 def test_an_interrupted_search_reuses_its_indexes_and_finds_the_pairs(
@@ -107,16 +107,16 @@ def test_the_papers_rule_indexes_only_the_target(rows, large, tmp_path):
 def test_kept_vectors_serve_again_but_only_for_the_same_text(command, write):
     arguments = ("mine", write("a", SOURCES), write("b", TARGETS), "--workdir=kept")
     assert "reusing" not in command(*arguments)[2]
-    assert "Embedding: reusing 2 of 2" in command(*arguments, "--margin=distance")[2]
+    assert "Embedding: reusing 2 of 2" in command(*arguments, "--margin=ratio")[2]
     write("b", TARGETS[1:])
     assert "Embedding: reusing 1 of 2" in command(*arguments)[2]
 
 
 def test_everything_may_lie_in_a_bucket(command, rows, write, bucket, small_parts, tmp_path):
-    rows("mine", write("a", SOURCES), write("b", TARGETS), "--threshold=0")
+    rows("mine", write("a", SOURCES), write("b", TARGETS), "--threshold=-1")
     for name in "ab":
         bucket.put_file(name, f"gs://data/{name}")
-    remote = ("mine", "gs://data/a", "gs://data/b", "--output=gs://data/out.tsv", "--threshold=0")
+    remote = ("mine", "gs://data/a", "gs://data/b", "--output=gs://data/out.tsv", "--threshold=-1")
     assert command(*remote)[0] == 0
     assert bucket.cat("gs://data/out.tsv") == (tmp_path / "out.tsv").read_bytes()
     assert not bucket.find("gs://data/out.tsv.work")
@@ -156,7 +156,7 @@ def test_beam_in_several_processes_writes_what_one_process_does(
     command, write, large, monkeypatch, tmp_path
 ):
     sources, targets = zip(*cipher_pairs(1200), strict=True)
-    text = ("mine", write("a", sources), write("b", targets), "--threshold=0", "--ids")
+    text = ("mine", write("a", sources), write("b", targets), "--threshold=-1", "--ids")
     for arguments in (text, large):
         assert command(*arguments)[0] == 0
         status, _, errors = command(*arguments, "--beam", "--output=beam.tsv")
