@@ -1,7 +1,6 @@
 """One document through every stage but deduplication."""
 
 import collections
-import functools
 from collections.abc import Callable, Sequence
 
 from labse_jax.corpus import rules
@@ -41,8 +40,8 @@ class Cleaner:
     ) -> None:
         self._how, self._classifier = how, classifier
         self._bad_words = rules.word_pattern(bad_words) if bad_words else None
-        self._line_phrases = [phrase.lower() for phrase in how.line_phrases or ()]
-        self._page_phrases = [phrase.lower() for phrase in how.page_phrases or ()]
+        self._line_phrases = rules.phrase_finder(how.line_phrases or ())
+        self._page_phrases = rules.phrase_finder(how.page_phrases or ())
 
     def sentences(self, document: Document, named: str, tally: Tally) -> dict[str, list[str]]:
         """What survives, by language. `named` is the language, if the user has given one."""
@@ -91,12 +90,10 @@ class Cleaner:
 
         # Only a web page is judged as a whole: other text has no pages, or no boilerplate.
         is_page = document.is_web_page
-        remove(
-            "listed phrase", functools.partial(rules.has_phrase, phrases=self._line_phrases), False
-        )
+        remove("listed phrase", self._line_phrases, False)
         remove(
             "page with a listed phrase" if is_page else "listed phrase",
-            functools.partial(rules.has_phrase, phrases=self._page_phrases),
+            self._page_phrases,
             is_page,
         )
         if self._bad_words:

@@ -1,7 +1,7 @@
 """C4's rules (Raffel et al., 2020), made to know scripts. Each is a test of one string."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import regex
 
@@ -26,6 +26,7 @@ _MARKUP = re.compile(
     r"[{}\ufffc\ufffd]|\[\[|\]\]|'''|</?[a-zA-Z][^<>]{0,200}>|&(?:[a-z]{2,8}|#\w{2,6});"
     r"|\|\w|\w\|\||==|^[|!*#:]"
 )
+_HOLLOW_START = re.compile(r"\([ ,;:)]")
 _HOLLOW_BRACKETS = re.compile(r" ?\([\s,;:]*\)|(?<=\()(?:\s*[,;])+\s*")
 
 
@@ -35,7 +36,7 @@ def tidied(line: str) -> str:
         line = " ".join(_CONTROLS.sub("", line).split())
     elif "  " in line:
         line = " ".join(line.split())
-    return (_HOLLOW_BRACKETS.sub("", line) if "(" in line else line).strip()
+    return (_HOLLOW_BRACKETS.sub("", line) if _HOLLOW_START.search(line) else line).strip()
 
 
 def without_citations(line: str) -> str:
@@ -60,8 +61,11 @@ def has_words(line: str, least: int) -> bool:
     return spaced - 1 + ideographs / _IDEOGRAPHS_PER_WORD + unspaced / _UNSPACED_PER_WORD >= least
 
 
-def has_phrase(lowered: str, phrases: Iterable[str]) -> bool:
-    return any(map(lowered.__contains__, phrases))
+def phrase_finder(phrases: Iterable[str]) -> Callable[[str], bool]:
+    """For lower-case text. Most phrases are about cookies, and one search rules all those out."""
+    lowered = [phrase.lower() for phrase in phrases]
+    keys = {"cookie" if "cookie" in phrase else phrase for phrase in lowered}
+    return lambda text: any(map(text.__contains__, keys)) and any(map(text.__contains__, lowered))
 
 
 def word_pattern(words: Iterable[str]) -> regex.Pattern[str]:

@@ -25,9 +25,9 @@ _NAME = re.compile(
     rf"({'|'.join(_NAMES)})(?:s|bar|box|igation|header|footer)?(?![a-z])",
     re.IGNORECASE,
 )
-# Tags that need no end tag do not nest.
+# Links, and tags that need no end tag, do not nest.
 _NESTING_TAG = re.compile(
-    r"<(/?)(?!(?:area|base|br|col|d[dt]|embed|hr|img|input|li|link|meta|option|p|param|path|source"
+    r"<(/?)(?!(?:a|area|base|br|col|d[dt]|embed|hr|img|input|li|link|meta|option|p|param|path|source"
     r"|t[dhr]|wbr)\b)[a-z]",
     re.IGNORECASE,
 )
@@ -58,7 +58,7 @@ def read_html(content: bytes, content_type: str = "", site: str = "") -> Documen
 
 def _require_shallow(markup: str) -> None:
     """A parser takes time by the square of the depth."""
-    if markup.count("<") > 10 * MAX_DEPTH:
+    if markup.count("<") > MAX_DEPTH:
         closes = np.array(_NESTING_TAG.findall(markup), "U1") == "/"
         depths = np.cumsum(np.where(closes, -1, 1))
         if (depths - np.minimum.accumulate(depths)).max(initial=0) > MAX_DEPTH:
