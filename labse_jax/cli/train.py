@@ -94,6 +94,8 @@ def _print_outcome(outcome: Any, workdir: str, had_start: bool) -> None:
         print(
             plain_table([{names.get(k, k): v for k, v in row.items()} for row in outcome.held_out])
         )
+    elif "term" in outcome.held_out[0]:
+        print(f"\nThe head's loss on held-out pairs\n{plain_table(outcome.held_out)}")
     else:
         print(f"\nMasked tokens in held-out text\n{plain_table(outcome.held_out)}")
     if outcome.examples:
@@ -103,6 +105,8 @@ def _print_outcome(outcome: Any, workdir: str, had_start: bool) -> None:
         print(f"  {example['pair']}  {printable(example['query'])}")
         print(f"  {verdict.ljust(len(example['pair']))}  {printable(example['retrieved'])}")
     command = os.environ.get("LABSE_JAX_COMMAND", "labse-jax")
-    print(f"\nThe model is in {workdir}/model, and its curves are in {workdir}/curves.png. Try:")
+    has_curves = storage.exists(f"{storage.absolute(workdir)}/curves.png")
+    curves = f", and its curves are in {workdir}/curves.png" * has_curves
+    print(f"\nThe model is in {workdir}/model{curves}. Try:")
     print("  printf 'Open the file\\nOuvrir le fichier\\n' > lines.txt")
     print(f"  {command} embed lines.txt --model {model} --output lines.npy")

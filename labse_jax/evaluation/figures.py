@@ -5,11 +5,13 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
 from labse_jax import storage
 from labse_jax.errors import require
-from labse_jax.evaluation.report import Report
+from labse_jax.evaluation.report import Pictures, Report
 
 
 def picture_format(path: str) -> str:
@@ -49,6 +51,29 @@ def draw_report(report: Report, path: str) -> None:
     _save(figure, path)
 
 
+def draw_quality_estimation(report: Report, pictures: Pictures, path: str) -> None:
+    """The correlations with their intervals, above each kind of vector, coloured by language."""
+    figure = Figure((max(7, 3.6 * len(pictures.points)), 7), layout="constrained")
+    figure.suptitle(report.title)
+    top, bottom = figure.subfigures(2, squeeze=False)[:, 0]
+    rows, panel = report.tables["correlation"], top.subplots()
+    errors = [[abs(row[bound] - row["r"]) for row in rows] for bound in ("low", "high")]
+    labels = [f"{row['pair']}\n{row['r']:.3f}" for row in rows]
+    panel.bar(labels, [row["r"] for row in rows], 0.6, yerr=errors, capsize=4)
+    panel.set(ylabel="Pearson's r")
+    panels = bottom.subplots(1, len(pictures.points), squeeze=False)[0]
+    codes, numbers = np.unique(pictures.languages, return_inverse=True)
+    # In random order, or the last language would cover the others.
+    order, colours = np.random.default_rng(0).permutation(len(numbers)), numbers % 10
+    for panel, row in zip(panels, report.tables["language identity"], strict=True):
+        points = pictures.points[row["vectors"]][order]
+        panel.scatter(*points.T, s=4, c=[f"C{n}" for n in colours[order]], linewidths=0)
+        panel.set(title=f"{row['vectors']}: probe {row['accuracy']:.0f}%", xticks=[], yticks=[])
+    keys = [Patch(color=f"C{n % 10}", label=code) for n, code in enumerate(codes)]
+    bottom.legend(handles=keys, loc="outside lower center", ncols=10, frameon=False)
+    _save(figure, path)
+
+
 def draw_curves(metrics: Sequence[Mapping[str, Any]], path: str) -> None:
     """A column for each stage of a run: its losses above its held-out accuracies."""
     stages = list(dict.fromkeys(row["stage"] for row in metrics))
@@ -73,6 +98,10 @@ def draw_curves(metrics: Sequence[Mapping[str, Any]], path: str) -> None:
         for panel in (losses, accuracies):
             if 0 < len(panel.lines) <= 12:
                 panel.legend(frameon=False, fontsize=8)
+        if losses.lines and not accuracies.lines and len(stages) == 1:
+            accuracies.remove()
+            losses.set(subplotspec=figure.add_gridspec()[0], xlabel="step")
+            losses.tick_params(labelbottom=True)
     _save(figure, path)
 
 

@@ -24,10 +24,19 @@ class Report:
     notes: list[str] = field(default_factory=list)
 
 
-def find_files(data: str, pattern: str) -> list[str]:
-    """The files of a benchmark, in the folder `data` or up to two levels below it."""
+@dataclass(frozen=True)
+class Pictures:
+    """Sentences as points in a plane, for each kind of vector."""
+
+    points: dict[str, np.ndarray]
+    languages: np.ndarray
+
+
+def find_files(data: str, pattern: str, depth: int = 2) -> list[str]:
+    """The files of a benchmark, in the folder `data` or up to `depth` levels below it."""
     root = data.rstrip("/")
     require(storage.filesystem(root).isdir(root), f"{data}: no such folder")
-    found = [path for depth in range(3) for path in storage.glob(f"{root}/{'*/' * depth}{pattern}")]
+    levels = ("*/" * level for level in range(depth + 1))
+    found = [path for level in levels for path in storage.glob(f"{root}/{level}{pattern}")]
     require(found, f"{data} holds no file named like {pattern}")
     return found

@@ -9,6 +9,7 @@ import numpy as np
 from labse_jax import storage
 from labse_jax.errors import UserError, require
 from labse_jax.inference import hub, weights
+from labse_jax.inference.meaning import LANGUAGE_MAP
 from labse_jax.inference.model import Model
 from labse_jax.models.config import EncoderConfig, Normalize, Projection
 from labse_jax.models.encoder import Params
@@ -17,6 +18,7 @@ from labse_jax.text.tokenizer import Tokenizer
 FORMAT = 1
 FORMAT_FILE = "labse_jax.json"
 MLM_HEAD_FILE = "mlm_head.safetensors"
+LANGUAGE_MAP_FILE = "language_map.safetensors"
 
 
 def load_model(name: str, prompt: str | None = None) -> Model:
@@ -47,6 +49,9 @@ def _read_folder(folder: Path, prompt: str | None) -> Model:
             weights.TensorFile(mlm_file) if mlm_file.exists() else file, config
         ),
     }
+    if (folder / LANGUAGE_MAP_FILE).exists():
+        stored = weights.TensorFile(folder / LANGUAGE_MAP_FILE)
+        params[LANGUAGE_MAP] = stored.dense("linear", config.dimension, config.dimension)
     settings = _optional_json(folder / "sentence_bert_config.json")
     tokenizer = read_tokenizer(folder, prompt)
     require(

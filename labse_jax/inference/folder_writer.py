@@ -6,7 +6,8 @@ from typing import Any
 from labse_jax import __version__, storage
 from labse_jax.errors import require
 from labse_jax.inference import weights
-from labse_jax.inference.folder_reader import FORMAT, FORMAT_FILE, MLM_HEAD_FILE
+from labse_jax.inference.folder_reader import FORMAT, FORMAT_FILE, LANGUAGE_MAP_FILE, MLM_HEAD_FILE
+from labse_jax.inference.meaning import LANGUAGE_MAP
 from labse_jax.inference.model import Model
 from labse_jax.models.config import Projection
 
@@ -52,6 +53,9 @@ def _write_weights(model: Model, folder: Path) -> None:
     weights.write_tensors(folder / "model.safetensors", tensors)
     if "mlm_head" in model.params:
         weights.write_tensors(folder / MLM_HEAD_FILE, weights.mlm_head_tensors(model.params))
+    if LANGUAGE_MAP in model.params:
+        language_map = weights.module_tensors("linear", model.params[LANGUAGE_MAP])
+        weights.write_tensors(folder / LANGUAGE_MAP_FILE, language_map)
 
 
 def _transformer_config(model: Model) -> dict[str, Any]:

@@ -12,7 +12,12 @@ from labse_jax import storage
 from labse_jax.errors import UserError
 
 DEFAULT_MODEL = "sentence-transformers/LaBSE"
-_WEIGHTS = ["model.safetensors", "mlm_head.safetensors", "*_Dense/*.safetensors"]
+_WEIGHTS = [
+    "model.safetensors",
+    "mlm_head.safetensors",
+    "language_map.safetensors",
+    "*_Dense/*.safetensors",
+]
 
 log = logging.getLogger(__name__)
 

@@ -1,11 +1,13 @@
 """The public Python interface."""
 
+import functools
 import logging
 import os
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
+from labse_jax.inference import meaning
 from labse_jax.inference.folder_reader import load_model
 from labse_jax.inference.folder_writer import save_model
 from labse_jax.inference.hub import DEFAULT_MODEL
@@ -93,6 +95,20 @@ class SentenceEncoder:
                 "%d of %d sentences were cut to %d tokens", truncated.sum(), len(texts), limit
             )
         return vectors
+
+    @property
+    def has_meaning_head(self) -> bool:
+        return meaning.LANGUAGE_MAP in self._embedder.model.params
+
+    def split(self, sentences: str | Iterable[str], *, progress: bool = False) -> meaning.Parts:
+        """For a model with a meaning head: the `original`, `meaning` and `language` vectors."""
+        original = self._without_head.encode(sentences, progress=progress)
+        return meaning.split(self._embedder.model, original)
+
+    @functools.cached_property
+    def _without_head(self) -> "SentenceEncoder":
+        model = meaning.without_head(self._embedder.model)
+        return SentenceEncoder(TextEmbedder(model, self._embedder.precision))
 
     def similarity(
         self, first: str | Iterable[str] | np.ndarray, second: str | Iterable[str] | np.ndarray

@@ -14,19 +14,27 @@ from labse_jax.models.encoder import Params
 from labse_jax.parallel import hosts
 from labse_jax.recipes.context import Context
 from labse_jax.recipes.held_out import HeldOutRetrieval
+from labse_jax.recipes.pair_vectors import Counted
 from labse_jax.text.languages import UNKNOWN
 from labse_jax.text.tables import markdown_table, markdown_text
 
 FORMAT = 1
-_LOCAL_NAMES = ("Corpus.pairs", "Corpus.mono", "Corpus.replay", "Vocabulary.file", "Run.init")
+_LOCAL_NAMES = (
+    "Corpus.pairs",
+    "Corpus.mono",
+    "Corpus.replay",
+    "Vocabulary.file",
+    "Run.init",
+    "Disentangling.cache",
+)
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """`held_out` has a row for each language pair, or, after pretraining alone, each objective."""
+    """`held_out` has a row for each language pair, or else for each objective or term."""
 
     model: Model
-    groups: Sequence[Prepared]
+    groups: Sequence[Prepared | Counted]
     held_out: list[dict[str, Any]]
     examples: list[dict[str, Any]] = field(default_factory=list)
 
@@ -88,6 +96,8 @@ def _card(context: Context, outcome: Outcome) -> str:
     measure = (
         "Percent of held-out sentences whose translation is found, before and after training."
         if "after" in (outcome.held_out or [{}])[0]
+        else "The meaning head's loss on held-out pairs."
+        if "disentangle" in run.stages
         else "Loss, and accuracy in percent, of predicting masked tokens in held-out text."
     )
     lines = [

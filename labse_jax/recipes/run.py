@@ -19,9 +19,10 @@ from labse_jax.training.metrics import read_metrics
 
 def recipe_of(settings: Settings) -> Any:
     """A module with `planned`, `check`, `prepare_text` and `run`."""
-    from labse_jax.recipes import encoder_recipe, finetune_recipe
+    from labse_jax.recipes import disentangle_recipe, encoder_recipe, finetune_recipe
 
-    return finetune_recipe if "finetune" in settings.run.stages else encoder_recipe
+    own = {"finetune": finetune_recipe, "disentangle": disentangle_recipe}
+    return own.get(settings.run.stages[0], encoder_recipe)
 
 
 def run_training(

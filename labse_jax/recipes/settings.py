@@ -20,7 +20,10 @@ BelowOne = Annotated[float, Field(ge=0, lt=1)]
 
 @dataclass(frozen=True)
 class Run:
-    stages: tuple[Literal["pretrain", "rank", "finetune"], ...] = ("pretrain", "rank")
+    stages: tuple[Literal["pretrain", "rank", "finetune", "disentangle"], ...] = (
+        "pretrain",
+        "rank",
+    )
     init: str | None = None
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
@@ -110,6 +113,21 @@ class Finetuning:
 
 
 @dataclass(frozen=True)
+class Disentangling:
+    method: Literal["residual", "dream", "meat"] = "residual"
+    vectors: Literal["pooled", "embedding"] = "pooled"
+    layers: Count | None = None
+    pooling: Literal["cls", "mean"] | None = None
+    start: Literal["random", "closed_form"] = "random"
+    without: tuple[str, ...] = ()
+    learning_rate: Positive = 1e-4
+    batch_size: Count = 512
+    patience: Count = 5
+    max_epochs: Natural = 1000
+    cache: str | None = None
+
+
+@dataclass(frozen=True)
 class Settings:
     run: Run = Run()
     corpus: Corpus = Corpus()
@@ -118,6 +136,7 @@ class Settings:
     pretraining: Pretraining = Pretraining()
     ranking: Ranking = Ranking()
     finetuning: Finetuning = Finetuning()
+    disentangling: Disentangling = Disentangling()
 
     @classmethod
     def from_bindings(cls, bindings: dict[str, Any]) -> "Settings":
@@ -152,8 +171,8 @@ class Settings:
 
     def _check(self) -> None:
         require(
-            self.run.stages in (("pretrain", "rank"), ("pretrain",), ("rank",), ("finetune",)),
-            "Run.stages is ['pretrain', 'rank'], one of those two alone, or ['finetune']",
+            self.run.stages == ("pretrain", "rank") or len(self.run.stages) == 1,
+            "Run.stages is ['pretrain', 'rank'], or one stage alone",
         )
         require(
             0 < len(self.pretraining.steps) == len(self.pretraining.learning_rates),
@@ -161,5 +180,10 @@ class Settings:
         )
 
 
-SECTIONS = (Run, Corpus, Vocabulary, Encoder, Pretraining, Ranking, Finetuning)
-_OWN_SECTIONS = {"pretrain": "pretraining", "rank": "ranking", "finetune": "finetuning"}
+SECTIONS = (Run, Corpus, Vocabulary, Encoder, Pretraining, Ranking, Finetuning, Disentangling)
+_OWN_SECTIONS = {
+    "pretrain": "pretraining",
+    "rank": "ranking",
+    "finetune": "finetuning",
+    "disentangle": "disentangling",
+}

@@ -24,6 +24,7 @@ _MAY_CHANGE = frozenset(
     Run.precision Run.remat Run.model_shards Run.log_every Run.evaluate_every Run.checkpoint_every
     Run.init Vocabulary.file Corpus.pairs Corpus.mono Corpus.replay Corpus.skip_bad_rows
     Pretraining.steps Ranking.steps Ranking.chunk_size Finetuning.epochs Run.profile_step
+    Disentangling.max_epochs Disentangling.cache
     """.split()
 )
 
@@ -89,7 +90,8 @@ def claim(workdir: str, settings: Settings, inputs: dict[str, Any], config: dict
 
 
 def _has_results(workdir: str) -> bool:
-    return bool(storage.glob(f"{workdir}/vocabulary/*") or storage.glob(f"{workdir}/data/*/*"))
+    made = ("vocabulary/*", "data/*/*", "best.safetensors", "model/*")
+    return any(storage.glob_in(workdir, pattern) for pattern in made)
 
 
 def _differences(

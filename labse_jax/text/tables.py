@@ -3,7 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-_DECIMALS = {"threshold": 3, "auc": 3, "unknown_percent": 2, "characters_per_token": 2, "loss": 2}
+_DECIMALS = {
+    "threshold": 3,
+    "auc": 3,
+    "unknown_percent": 2,
+    "characters_per_token": 2,
+    "loss": 2,
+} | dict.fromkeys(("r", "other_r", "gain", "low", "high"), 3)
 
 
 def _cell(column: str, value: Any) -> str:

@@ -1,7 +1,7 @@
 """What the loop asks of an objective and of a stream of batches."""
 
-from collections.abc import Iterator
-from typing import Any, Protocol
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol, runtime_checkable
 
 import jax
 import numpy as np
@@ -20,6 +20,14 @@ class Objective(Protocol):
 
     def loss(self, params: Params, batch: Any, key: jax.Array) -> tuple[jax.Array, dict[str, Any]]:
         """The loss, and scalar metrics. Those named `examples` and `tokens` give throughput."""
+
+
+@runtime_checkable
+class HasOwnGradients(Protocol):
+    def gradients(
+        self, params: Params, batch: Any, key: jax.Array, after_step: Callable[[Params], Params]
+    ) -> tuple[tuple[jax.Array, dict[str, Any]], Params]:
+        """In place of the loss's own. `after_step` tells where some gradients would lead."""
 
 
 class Stream(Protocol):

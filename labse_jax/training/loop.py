@@ -24,6 +24,7 @@ from labse_jax.training.metrics import MetricsLog
 from labse_jax.training.optimizer import Schedule, build_optimizer
 from labse_jax.training.progress import Diverged, Progress
 from labse_jax.training.step import compiled_step, fresh_state, state_spec
+from labse_jax.training.stopping import EarlyStopping
 
 # The hosts agree on a count to stop at, so it must not start again with a stage.
 _steps_of_all_stages = itertools.count()
@@ -52,6 +53,7 @@ class Stage:
     stream: Stream
     evaluate: Callable[[Params], dict[str, float]] = lambda _: {}
     frozen: Params = field(default_factory=dict)
+    stopping: EarlyStopping | None = None
 
 
 def checkpoint_folder(workdir: str, stage: str) -> str:
@@ -88,7 +90,7 @@ def train(
         require(
             done <= steps, f"{stage.name} has run {done:,} steps; it cannot go back to {steps:,}"
         )
-        if done == steps:
+        if done == steps or (stage.stopping and stage.stopping.is_reached(done)):
             return state.params, position
         if restored:
             log.info("%s: resuming from step %d", stage.name, done)
@@ -109,18 +111,24 @@ def train(
                 progress.add(step, step_metrics)
                 if profiled:
                     progress.drain()
-            stopping = must_stop()
-            if step % intervals.evaluate == 0 or step == steps:
+            preempted, is_last = must_stop(), step == steps
+            if step % intervals.evaluate == 0 or is_last:
                 progress.drain()
-                metrics.write(step, stage.evaluate({**stage.frozen, **state.params}))
-            if step % intervals.checkpoint == 0 or step == steps or stopping:
+                measured = stage.evaluate({**stage.frozen, **state.params})
+                metrics.write(step, measured)
+                if stage.stopping:
+                    stage.stopping.observe(step, measured, state.params)
+                    is_last |= stage.stopping.is_reached(step)
+            if step % intervals.checkpoint == 0 or is_last or preempted:
                 progress.drain()
                 if not _all_finite(state.params):
                     raise Diverged(stage.name, step)
                 metrics.flush()
                 checkpoints.save(step, state, position)
-            if stopping:
+            if preempted:
                 raise Preempted(f"{stage.name} stopped at step {step}; the same command resumes it")
+            if is_last:
+                break
     return state.params, position
 
 

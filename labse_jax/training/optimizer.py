@@ -1,4 +1,4 @@
-"""AdamW with a linear warm-up and a linear decay to zero."""
+"""AdamW with a linear warm-up and, unless the rate is constant, a linear decay to zero."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -16,13 +16,14 @@ class Schedule:
     warmup_fraction: float = 0.0
     weight_decay: float = 0.01
     max_gradient_norm: float = 1.0
+    decays: bool = True
+    epsilon: float = 1e-6
 
     def factor(self, step: Any) -> jax.Array:
         """The share of the peak rate that the update after `step` updates uses."""
         warmup = int(self.warmup_fraction * self.steps)
-        return jnp.minimum(
-            (step + 1) / (warmup + 1), (self.steps - step) / max(self.steps - warmup, 1)
-        )
+        falling = (self.steps - step) / max(self.steps - warmup, 1) if self.decays else 1.0
+        return jnp.minimum((step + 1) / (warmup + 1), falling)
 
 
 def build_optimizer(schedule: Schedule) -> optax.GradientTransformation:
@@ -32,7 +33,7 @@ def build_optimizer(schedule: Schedule) -> optax.GradientTransformation:
 
     return optax.chain(
         optax.clip_by_global_norm(schedule.max_gradient_norm),
-        optax.scale_by_adam(eps=1e-6),
+        optax.scale_by_adam(eps=schedule.epsilon),
         optax.add_decayed_weights(
             schedule.weight_decay, lambda params: jax.tree.map(lambda x: x.ndim > 1, params)
         ),

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import optax
 
 from labse_jax.parallel.layout import Layout
-from labse_jax.training.interfaces import Objective, Params
+from labse_jax.training.interfaces import HasOwnGradients, Objective, Params
 
 
 class State(NamedTuple):
@@ -44,12 +44,24 @@ def train_step(
     batch: Any,
 ) -> tuple[State, dict[str, jax.Array]]:
     key = jax.random.fold_in(jax.random.key(seed), state.step)
-    (loss, metrics), gradients = jax.value_and_grad(
-        lambda params: objective.loss({**frozen, **params}, batch, key), has_aux=True
-    )(state.params)
-    updates, moments = optimizer.update(gradients, state.moments, state.params)
-    advanced = State(state.step + 1, optax.apply_updates(state.params, updates), moments)
-    return advanced, {"loss": loss, "gradient_norm": optax.tree.norm(gradients), **metrics}
+
+    def advanced(gradients: Params) -> State:
+        updates, moments = optimizer.update(gradients, state.moments, state.params)
+        return State(state.step + 1, optax.apply_updates(state.params, updates), moments)
+
+    if isinstance(objective, HasOwnGradients):
+        (loss, metrics), gradients = objective.gradients(
+            state.params, batch, key, lambda gradients: advanced(gradients).params
+        )
+    else:
+        (loss, metrics), gradients = jax.value_and_grad(
+            lambda params: objective.loss({**frozen, **params}, batch, key), has_aux=True
+        )(state.params)
+    return advanced(gradients), {
+        "loss": loss,
+        "gradient_norm": optax.tree.norm(gradients),
+        **metrics,
+    }
 
 
 def compiled_step(

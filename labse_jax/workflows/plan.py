@@ -141,7 +141,9 @@ class Planner:
             key, unit = "Ranking.chunk_size", 1
             size = min(settings.ranking.chunk_size or per_device, per_device)
         else:
-            section = "Finetuning" if name == "finetune" else "Pretraining"
+            section = {"finetune": "Finetuning", "disentangle": "Disentangling"}.get(
+                name, "Pretraining"
+            )
             key, unit = f"{section}.batch_size", groups
             size = settings.bindings()[key] // groups
             if not settings.run.remat:
