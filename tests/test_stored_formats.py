@@ -1,7 +1,7 @@
 """What a release wrote must open in every later one. The archives are never made again.
 
-Each `format_N` holds `pairs.tsv`, a work directory `run` that TRAIN left at step 4, and the vectors that its
-model gave for the lines of `pairs.tsv`.
+Each `format_N` holds `pairs.tsv`, a work directory `run` that TRAIN left at step 4, and the vectors
+that its model gave for the lines of `pairs.tsv`.
 
 Each `text_N` holds a corpus with its classifier and that one's ratings of the corpus's sentences,
 and two files of vectors with the work directory in which they were mined.
