@@ -87,7 +87,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("scratch", type=Path)
     parser.add_argument("--model", default=DEFAULT_MODEL)
-    parser.add_argument("--pairs", type=int, default=2000, help="for each language pair")
+    parser.add_argument("--pairs", type=int, default=1200, help="for each language pair")
     parser.add_argument("--heads", default=",".join(HEADS))
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--split", default="test", choices=("dev", "test"))

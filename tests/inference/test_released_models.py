@@ -103,7 +103,7 @@ def test_trimmed_and_trained_further(tmp_path, name, gin_file, bindings):
     original = SentenceEncoder.load(name, "float32").encode(texts)
     np.testing.assert_allclose(start, original, atol=1e-5)
     run_command(
-        *("train", "--gin_file", gin_file, "--init", tmp_path / "start", "--pairs", pairs),
+        *("train", "--gin_file", gin_file, "--init", tmp_path / "start", f"--pairs=en-de={pairs}"),
         *("--workdir", tmp_path / "run", *(f"--gin_bindings={binding}" for binding in bindings)),
     )
     assert_same_as_peer(tmp_path / "run" / "model", AWKWARD[:-1] + texts)
