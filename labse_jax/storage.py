@@ -19,6 +19,7 @@ import fsspec
 from labse_jax.errors import UserError
 
 PARTIAL_SUFFIX = ".partial"
+LOCK = ".lock"
 # Hosts write to one bucket, so no listing stays true. Orbax reaches it through fsspec too.
 for _protocol in ("gs", "gcs"):
     fsspec.config.conf.setdefault(_protocol, {}).setdefault("use_listings_cache", False)
@@ -45,6 +46,12 @@ def names_in(folder: str) -> list[str]:
         return []
     listing = filesystem(folder).ls(folder, detail=False)
     return sorted(os.path.basename(entry.rstrip("/")) for entry in listing)
+
+
+def is_unused_or_holds(folder: str, record: str) -> bool:
+    """A lock or an unfinished write, which a kill leaves behind, does not make a folder used."""
+    names = [name for name in names_in(folder) if not name.endswith((LOCK, PARTIAL_SUFFIX))]
+    return record in names or not (names or filesystem(folder).isfile(folder))
 
 
 def glob(pattern: str) -> list[str]:

@@ -9,24 +9,22 @@ from labse_jax.errors import require
 
 FORMAT = 1
 RECORD = "parts.json"
-_LOCK = ".lock"
 
 
 @contextlib.contextmanager
 def scratch_folder(path: str, keep: bool) -> Iterator[str]:
     """Unless it is to be kept, it goes when the job has finished, or if it holds nothing."""
     folder, files = storage.absolute(path), storage.filesystem(path)
-    names = [n for n in storage.names_in(folder) if not n.endswith((_LOCK, storage.PARTIAL_SUFFIX))]
     require(
-        RECORD in names or not (names or files.isfile(folder)),
+        storage.is_unused_or_holds(folder, RECORD),
         f"{path} exists and holds other things; choose another --workdir",
     )
     with contextlib.ExitStack() as stack:
         if not storage.is_remote(folder):
             os.makedirs(folder, exist_ok=True)
             refusal = f"another process is working in {path}"
-            stack.enter_context(storage.exclusively(f"{folder}/{_LOCK}", refusal))
-        if RECORD in names:
+            stack.enter_context(storage.exclusively(f"{folder}/{storage.LOCK}", refusal))
+        if storage.exists(f"{folder}/{RECORD}"):
             keep |= storage.read_versioned(f"{folder}/{RECORD}", FORMAT)["keep"]
         storage.write_json(f"{folder}/{RECORD}", {"format": FORMAT, "keep": keep})
         finished = False
@@ -34,5 +32,5 @@ def scratch_folder(path: str, keep: bool) -> Iterator[str]:
             yield folder
             finished = True
         finally:
-            if not keep and (finished or set(storage.names_in(folder)) <= {RECORD, _LOCK}):
+            if not keep and (finished or set(storage.names_in(folder)) <= {RECORD, storage.LOCK}):
                 files.rm(folder, recursive=True)

@@ -1,4 +1,4 @@
-"""A head that needs no training: it follows from the pairs' first and second moments."""
+"""A head that needs no training: it follows from the languages' means."""
 
 import numpy as np
 

@@ -16,7 +16,6 @@ from labse_jax.training.loop import checkpoint_folder
 
 FORMAT = 1
 RECORD = "run.json"
-_LOCK = ".lock"
 # These say how long a run goes on, where, or how it is watched: not which run it is.
 # Files are compared by content instead of by name.
 _MAY_CHANGE = frozenset(
@@ -49,18 +48,17 @@ def describe_text(sources: Iterable[Source]) -> list[Any]:
 @contextlib.contextmanager
 def locked(workdir: str) -> Iterator[None]:
     """Refuses a folder of other things, and one that another process is training in."""
-    names = [
-        n for n in storage.names_in(workdir) if not n.endswith((_LOCK, storage.PARTIAL_SUFFIX))
-    ]
     require(
-        RECORD in names or not (names or storage.filesystem(workdir).isfile(workdir)),
+        storage.is_unused_or_holds(workdir, RECORD),
         f"{workdir} exists and is not a labse-jax work directory; choose another --workdir",
     )
     if storage.is_remote(workdir) or not hosts.is_first():
         yield
         return
     os.makedirs(workdir, exist_ok=True)
-    with storage.exclusively(f"{workdir}/{_LOCK}", f"another process is training in {workdir}"):
+    with storage.exclusively(
+        f"{workdir}/{storage.LOCK}", f"another process is training in {workdir}"
+    ):
         yield
 
 

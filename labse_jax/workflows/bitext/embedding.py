@@ -75,7 +75,7 @@ def embedded(sentences: Sentences, encoder: Encoder, folder: str) -> tuple[list[
     """The vectors of the distinct sentences, and the tasks that make them."""
     parts: list[Part] = []
     tasks: list[Task] = []
-    for rows in _in_parts(sentences.distinct.first_rows):
+    for rows in in_runs(sentences.distinct.first_rows, vector_files.PART_ROWS):
         lines = (json.dumps(sentences.text(row), ensure_ascii=False) + "\n" for row in rows)
         content = "".join(lines).encode()
         key = encoder.key(content)
@@ -93,15 +93,14 @@ def embedding_stage(tasks: Sequence[Task]) -> Stage:
     return Stage("Embedding", " sentences", tasks)
 
 
-def _in_parts(rows: np.ndarray) -> list[np.ndarray]:
-    size = vector_files.PART_ROWS
+def in_runs(rows: np.ndarray, size: int) -> list[np.ndarray]:
     return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
 def ready_made(sentences: Sentences, whole: Part, folder: str) -> list[Part]:
     """The distinct sentences' rows of a user's file: in place, or copied if there are gaps."""
     parts, fingerprint = [], storage.fingerprint(whole.path)
-    for rows in _in_parts(sentences.distinct.first_rows):
+    for rows in in_runs(sentences.distinct.first_rows, vector_files.PART_ROWS):
         chosen = hashlib.sha256(rows.tobytes()).hexdigest()
         key = key_of(fingerprint, whole.dimension, whole.dtype, chosen)
         part = replace(whole.window(int(rows[0]), len(rows)), key=key)

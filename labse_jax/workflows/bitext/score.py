@@ -76,8 +76,7 @@ class _Corpus:
         return self.sides[0].text(row), self.sides[1].text(row)
 
     def in_batches(self) -> list[np.ndarray]:
-        rows, size = np.flatnonzero(self.complete), embedding.PAIRS_AT_ONCE
-        return [rows[start : start + size] for start in range(0, len(rows), size)]
+        return embedding.in_runs(np.flatnonzero(self.complete), embedding.PAIRS_AT_ONCE)
 
     def set_scores(self, batches: Sequence[np.ndarray]) -> None:
         self.scores = np.full(len(self.complete), UNPAIRED, np.float32)
