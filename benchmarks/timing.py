@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -45,12 +45,14 @@ def with_spread(values: np.ndarray) -> str:
 
 
 def run_command(*arguments: object, quiet: bool = False) -> tuple[float, float]:
-    """Runs labse-jax. Gives its seconds, and the peak gigabytes of its largest process."""
-    command = [sys.executable, "-m", "labse_jax", *map(str, arguments)]
+    return measured([sys.executable, "-m", "labse_jax", *arguments], quiet)
+
+
+def measured(command: Sequence[object], quiet: bool = False) -> tuple[float, float]:
+    """Its seconds, and the peak gigabytes of its largest process."""
     with tempfile.NamedTemporaryFile() as peak:
         start, output = time.perf_counter(), subprocess.DEVNULL if quiet else None
-        subprocess.run(
-            [sys.executable, "-c", _MEASURE, peak.name, *command], stdout=output, check=True
-        )
+        wrapped = [sys.executable, "-c", _MEASURE, peak.name, *map(str, command)]
+        subprocess.run(wrapped, stdout=output, check=True)
         unit = 1 if sys.platform == "darwin" else 1024
         return time.perf_counter() - start, int(peak.read()) * unit / 1e9

@@ -12,11 +12,18 @@ os.environ.update(
 import logging
 import platform
 import subprocess
+import tempfile
 from pathlib import Path
 
 import fsspec
 import pytest
 from fsspec.implementations.memory import MemoryFileSystem
+
+# Tests share compiled programs with each other, and leave none in the home folder.
+_COMPILED = tempfile.TemporaryDirectory()
+os.environ.update(
+    JAX_COMPILATION_CACHE_DIR=_COMPILED.name, JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0.3"
+)
 
 
 @pytest.fixture(scope="session")

@@ -22,12 +22,10 @@ def tiny_config(**changes):
     return dataclasses.replace(config, **changes)
 
 
-def lively_params(config, rows=None, seed=0):
+def lively_params(config, rows=None, seed=0, init=init_params):
     """Far larger than at the start of training, so that every weight shows in the result."""
     random = np.random.default_rng(seed)
-    shapes = jax.eval_shape(
-        lambda: init_params(config, jax.random.key(0), rows or config.vocab_size)
-    )
+    shapes = jax.eval_shape(lambda: init(config, jax.random.key(0), rows or config.vocab_size))
 
     def fill(path, shape):
         values = random.normal(size=shape.shape) * (0.3 if shape.ndim > 1 else 0.1)

@@ -1,4 +1,4 @@
-"""Build a monolingual corpus from web archives and Wikipedia, and measure any corpus."""
+"""Build a monolingual corpus from web archives and Wikipedia, select pairs, or measure a corpus."""
 
 import argparse
 import importlib.util
@@ -7,7 +7,7 @@ import logging
 import os
 from typing import Any
 
-from labse_jax.cli import options
+from labse_jax.cli import options, select
 from labse_jax.errors import require
 from labse_jax.text.tables import plain_table, printable
 
@@ -58,6 +58,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_json(classifier)
 
+    select.add_arguments(options.add_action(actions, "select", select.__doc__))
+
     stats = options.add_action(actions, "stats", "Count sentences and pairs by language.")
     options.add_corpus(stats)
     options.add_json(stats)
@@ -65,7 +67,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    {"clean": _clean, "classifier": _classifier, "stats": _stats}[args.action](args)
+    actions = {"clean": _clean, "classifier": _classifier, "select": select.run, "stats": _stats}
+    actions[args.action](args)
 
 
 def _inputs(args: argparse.Namespace) -> list[Any]:

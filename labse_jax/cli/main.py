@@ -4,12 +4,25 @@ import argparse
 import io
 import logging
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
 from labse_jax import __version__
-from labse_jax.cli import align, corpus, embed, evaluate, mine, options, plan, score, train, vocab
-from labse_jax.errors import UserError
+from labse_jax.cli import (
+    align,
+    corpus,
+    embed,
+    evaluate,
+    mine,
+    options,
+    plan,
+    score,
+    train,
+    translate,
+    vocab,
+)
+from labse_jax.errors import Preempted, UserError
 
 _COMMANDS = {
     "train": train,
@@ -19,6 +32,7 @@ _COMMANDS = {
     "mine": mine,
     "score": score,
     "align": align,
+    "translate": translate,
     "corpus": corpus,
     "vocab": vocab,
 }
@@ -60,6 +74,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         args.run(args)
     except BrokenPipeError:
         return 141
+    except Preempted as stop:
+        log.warning("%s", stop)
+        return 128 + signal.SIGTERM
     except (UserError, OSError) as error:
         print(f"labse-jax: {error}", file=sys.stderr)
         return 1

@@ -22,14 +22,18 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_encoder(parser: argparse.ArgumentParser, precision: str = "auto") -> None:
-    add_model(parser)
+def add_precision(parser: argparse.ArgumentParser, default: str = "auto", *more: str) -> None:
     parser.add_argument(
         "--precision",
-        default=precision,
-        choices=("auto", "float32", "bfloat16"),
+        default=default,
+        choices=("auto", "float32", "bfloat16", *more),
         help="auto is bfloat16 on hardware that multiplies it natively (default: %(default)s)",
     )
+
+
+def add_encoder(parser: argparse.ArgumentParser, precision: str = "auto") -> None:
+    add_model(parser)
+    add_precision(parser, precision, "int8")
     parser.add_argument("--prompt", help="text to put before every sentence, such as 'query: '")
 
 

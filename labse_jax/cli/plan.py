@@ -23,13 +23,11 @@ def run(args: argparse.Namespace) -> None:
 
     jax.config.update("jax_platforms", "cpu")
     from labse_jax.cli.gin_config import load_settings
-    from labse_jax.inference.folder_reader import load_model
     from labse_jax.workflows.plan import Planner
 
     overrides = {"Run.init": args.init} if args.init else {}
     settings, _ = load_settings(args.gin_file, args.gin_bindings, overrides)
-    start = load_model(settings.run.init) if settings.run.init else None
-    report = Planner(settings, tpu, start).report()
+    report = Planner(settings, tpu).report()
     if args.json:
         print(json.dumps(report, indent=2))
     else:

@@ -1,18 +1,15 @@
-"""Train an encoder from text files. The same command again resumes it."""
+"""Train an encoder or a translation model from text files. The same command again resumes it."""
 
 import argparse
 import logging
 import os
 import shlex
-import signal
 from typing import Any
 
 from labse_jax import storage
 from labse_jax.cli import options
-from labse_jax.errors import require
+from labse_jax.errors import Preempted, require
 from labse_jax.text.tables import plain_table, printable
-
-log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,6 +22,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         metavar="P",
         help="for finetune.gin: text in languages that must stay as they are; repeatable",
+    )
+    parser.add_argument(
+        "--selected",
+        action="append",
+        default=[],
+        metavar="P",
+        help="for translate_big.gin: the pairs of the second phase; repeatable",
     )
     parser.add_argument(
         "--prepare_only", action="store_true", help="stop once the vocabulary and shards are ready"
@@ -54,11 +58,14 @@ def _join_hosts(args: argparse.Namespace) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from labse_jax.parallel.process import keep_freed_memory
+
+    # Before any library has started its threads.
+    keep_freed_memory()
     from labse_jax.cli.gin_config import load_settings
     from labse_jax.parallel import hosts
     from labse_jax.recipes.run import run_training
     from labse_jax.recipes.workdir import read_record
-    from labse_jax.training.loop import Preempted
 
     workdir = storage.absolute(args.workdir)
     flags = {
@@ -66,6 +73,7 @@ def run(args: argparse.Namespace) -> None:
         "Corpus.mono": args.mono,
         "Corpus.replay": args.replay,
         "Corpus.skip_bad_rows": args.skip_bad_rows,
+        "Translation.selected": args.selected,
         "Run.init": args.init,
     }
     overrides = {name: value for name, value in flags.items() if value}
@@ -74,9 +82,8 @@ def run(args: argparse.Namespace) -> None:
     _join_hosts(args)
     try:
         outcome = run_training(settings, workdir, config, args.prepare_only, options.beam(args))
-    except Preempted as stop:
-        log.warning("%s", stop)
-        raise SystemExit(128 + signal.SIGTERM) from None
+    except Preempted:
+        raise
     except BaseException:
         hosts.leave_without_waiting()
         raise
@@ -94,6 +101,8 @@ def _print_outcome(outcome: Any, workdir: str, had_start: bool) -> None:
         print(
             plain_table([{names.get(k, k): v for k, v in row.items()} for row in outcome.held_out])
         )
+    elif "BLEU" in outcome.held_out[0]:
+        print(f"\nTranslations of held-out sentences\n{plain_table(outcome.held_out)}")
     elif "term" in outcome.held_out[0]:
         print(f"\nThe head's loss on held-out pairs\n{plain_table(outcome.held_out)}")
     else:
@@ -108,5 +117,8 @@ def _print_outcome(outcome: Any, workdir: str, had_start: bool) -> None:
     has_curves = storage.exists(f"{storage.absolute(workdir)}/curves.png")
     curves = f", and its curves are in {workdir}/curves.png" * has_curves
     print(f"\nThe model is in {workdir}/model{curves}. Try:")
+    if hasattr(outcome.model, "pieces"):
+        print(f"  {command} translate INPUT.txt --model {model} --output translated.txt")
+        return
     print("  printf 'Open the file\\nOuvrir le fichier\\n' > lines.txt")
     print(f"  {command} embed lines.txt --model {model} --output lines.npy")

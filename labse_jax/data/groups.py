@@ -17,7 +17,7 @@ SKIP_HINT = " (--skip_bad_rows skips and counts such rows)"
 
 @dataclass(frozen=True)
 class Group:
-    """All text of one language or pair. English, if it is one of a pair, comes first."""
+    """All text of one language or pair. Each source's sides are turned to match `languages`."""
 
     name: str
     languages: tuple[str, ...]
@@ -35,7 +35,7 @@ class Group:
 
 
 def gather_groups(pairs: Sequence[str], mono: Sequence[str]) -> list[Group]:
-    """Sorted by name, so that the order of the flags does not matter."""
+    """Sorted by name, so that the order of the flags does not matter. English comes first."""
     found: dict[tuple[str, tuple[str, ...]], list[Source]] = {}
     singles = [source for spec in mono for source in parse_monolingual(spec)]
     for source in [parse_source(spec, 2) for spec in pairs] + singles:
@@ -47,6 +47,20 @@ def gather_groups(pairs: Sequence[str], mono: Sequence[str]) -> list[Group]:
         found.setdefault((name, languages), []).append(source)
     require(found, "there is no text: give --pairs en-de=FILE, or --mono de=FILE")
     return [Group(*key, tuple(found[key])) for key in sorted(found)]
+
+
+def in_one_direction(pairs: Sequence[str], languages: tuple[str, ...] | None) -> Group:
+    """All as one group, from and into `languages` if those are named, else as the first is."""
+    sources = tuple(parse_source(spec, 2) for spec in pairs)
+    if not languages or UNKNOWN in (*languages, *sources[0].languages):
+        languages = sources[0].languages
+    for spec, source in zip(pairs, sources, strict=True):
+        require(
+            {*source.languages} == {*languages},
+            f"a translation model has one language pair, {'-'.join(languages)}, but {spec} is "
+            f"{'-'.join(source.languages)}",
+        )
+    return Group("-".join(languages), languages, sources)
 
 
 def lot(text: str) -> float:

@@ -14,6 +14,7 @@ from labse_jax.data.ragged import Columns, Ragged, row_count
 from labse_jax.data.shuffle import shuffled_shards
 from labse_jax.errors import UserError, require
 from labse_jax.text.lines import BadRows
+from labse_jax.text.pieces import SentencePieces
 from labse_jax.text.sources import Texts
 from labse_jax.text.tokenizer import Tokenizer
 
@@ -78,7 +79,7 @@ def read_shard(path: str) -> Columns:
     }
 
 
-def token_ids(tokenizer: Tokenizer, limit: int) -> Featurize:
+def token_ids(tokenizer: Tokenizer | SentencePieces, limit: int) -> Featurize:
     """Each side's first `limit` ids. A monolingual text is a `source`."""
 
     def featurize(rows: list[Texts]) -> Columns:

@@ -11,7 +11,16 @@ import numpy as np
 from labse_jax.data.masking import Masker
 from labse_jax.data.mixture_reader import Example, MixtureReader, Position, Reading
 from labse_jax.data.shards import SIDES, Prepared
-from labse_jax.text.packing import MaskedShape, Packed, PairShape, RowPacker, stack
+from labse_jax.text.packing import (
+    MaskedShape,
+    Packed,
+    PairShape,
+    RowPacker,
+    TwinPacker,
+    stack,
+    stack_twins,
+)
+from labse_jax.text.pieces import PAD
 
 
 def rows_needed(
@@ -111,3 +120,22 @@ class MaskedStream:
         return packer.packed(len(packer.sequences), self.pad_id)._replace(
             starts=np.zeros(0, np.int32)
         )
+
+
+@dataclass(frozen=True)
+class TranslationStream:
+    """Batches of as many pairs as fit into each device's rows."""
+
+    reading: Reading
+    groups: int
+    rows: int
+
+    def batches(self, position: Position) -> Iterator[tuple[dict[str, Any], Position]]:
+        reader = MixtureReader(self.reading, position)
+        while True:
+            reader.begin_batch()
+            packers = [TwinPacker(self.rows, self.reading.length) for _ in range(self.groups)]
+            for packer in packers:
+                while packer.add(*map(reader.peek().__getitem__, SIDES)):
+                    reader.advance()
+            yield stack_twins(packers, PAD), reader.position()

@@ -8,6 +8,7 @@ import tensorflow as tf
 import tensorflow_text
 
 from labse_jax.data.shards import SIDES, Prepared, read_shard
+from labse_jax.text.pieces import END, SentencePieces
 from labse_jax.text.tokenizer import Tokenizer
 
 # Accelerators belong to JAX.
@@ -104,12 +105,21 @@ def _join_sides(tokenizer: Tokenizer, batch: Batch, length: int) -> Batch:
     return {"tokens": _frame(tokenizer, *tensorflow_text.RoundRobinTrimmer(length - 3).trim(sides))}
 
 
+def _end_each(_: SentencePieces, batch: Batch, length: int) -> Batch:
+    """A target that is cut does not end, or the model would learn to stop in mid-sentence."""
+    end = tf.fill([batch["source"].nrows(), 1], END)
+    return {
+        "source": tf.concat([batch["source"][:, : length - 1], end], axis=1),
+        "target": tf.concat([batch["target"], end], axis=1)[:, :length],
+    }
+
+
 def _add_task(
     name: str,
     source: ShardSource,
-    prepare: Callable[[Tokenizer, Batch, int], Batch],
+    prepare: Callable[[Any, Batch, int], Batch],
     features: Sequence[str],
-    tokenizer: Tokenizer,
+    tokenizer: Tokenizer | SentencePieces,
 ) -> Any:
     def preprocess(dataset: Any, sequence_length: Mapping[str, int]) -> Any:
         @tf.autograph.experimental.do_not_convert
@@ -158,6 +168,12 @@ def ranking_mixture(pairs: Sequence[Prepared], tokenizer: Tokenizer, temperature
     return _add_mixture(
         "labse_ranking", [(_pair_tasks("ranking", pairs, tokenizer), 1)], temperature
     )
+
+
+def translation_mixture(pairs: Prepared, pieces: SentencePieces) -> Any:
+    source = ShardSource([(pairs, {side: side for side in SIDES})])
+    task = _add_task(f"labse_translation_{pairs.name}", source, _end_each, SIDES, pieces)
+    return _add_mixture(f"labse_translation.{task.name}", [([task], 1)], 1)
 
 
 def anchored_mixture(

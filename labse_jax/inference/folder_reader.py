@@ -83,6 +83,10 @@ def read_tokenizer(folder: Path, prompt: str | None = None) -> Tokenizer:
 
 def _read_config(path: Path) -> EncoderConfig:
     raw = storage.read_json(str(path))
+    require(
+        raw.get("model_type") != hub.TRANSLATION,
+        f"{path.parent} is a translation model, not an encoder",
+    )
     supported = {
         "model_type": (raw.get("model_type"), ("bert", "xlm-roberta")),
         "hidden_act": (raw.get("hidden_act", "gelu"), ("gelu",)),

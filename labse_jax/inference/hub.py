@@ -12,7 +12,10 @@ from labse_jax import storage
 from labse_jax.errors import UserError
 
 DEFAULT_MODEL = "sentence-transformers/LaBSE"
+TRANSLATION = "labse-jax-translation"
+PIECES_FILE = "pieces.model"
 _WEIGHTS = [
+    PIECES_FILE,
     "model.safetensors",
     "mlm_head.safetensors",
     "language_map.safetensors",

@@ -24,7 +24,11 @@ class Model:
         """Tells models apart by their tokenizer and a sample of every tensor, wherever they lie."""
         tokenizer = self.tokenizer
         described = (tokenizer.definition, tokenizer.prompt, self.max_length, self.config.pooling)
-        digest = hashlib.sha256("\0".join(map(str, described)).encode())
-        for array in jax.tree.leaves(self.params):
-            digest.update(array[:: max(1, len(array) // 256)].tobytes())
-        return digest.hexdigest()[:32]
+        return sampled_digest("\0".join(map(str, described)).encode(), self.params)
+
+
+def sampled_digest(description: bytes, params: Params) -> str:
+    digest = hashlib.sha256(description)
+    for array in jax.tree.leaves(params):
+        digest.update(array[:: max(1, len(array) // 256)].tobytes())
+    return digest.hexdigest()[:32]

@@ -7,12 +7,15 @@ from typing import Any
 
 import jax
 import numpy as np
+from flax import traverse_util
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from labse_jax.inference.batching import in_input_order, packed_batches
 from labse_jax.inference.model import Model
 from labse_jax.models.config import EncoderConfig
 from labse_jax.models.encoder import Encoder, Params
+from labse_jax.models.int8 import quantized
+from labse_jax.parallel.process import keep_compiled_programs
 from labse_jax.text.packing import Ids, Packed
 
 
@@ -21,22 +24,29 @@ def _forward(config: EncoderConfig, params: Params, vectors: jax.Array, rows: Pa
     return Encoder(config).apply({"params": params}, vectors, rows)
 
 
+_quantized = jax.jit(quantized, static_argnums=1)
+
+
 class Runner:
     """Keeps the layers on the devices, and the vocabulary table on the host."""
 
     def __init__(self, model: Model, dtype: str) -> None:
+        keep_compiled_programs()
         self._model = model
         self._config = dataclasses.replace(model.config, dtype=dtype, remat=False)
         self._devices = jax.local_devices()
         mesh = Mesh(np.array(self._devices), ("data",))
         self._by_group = NamedSharding(mesh, PartitionSpec("data"))
 
-        def place(path: Any, value: np.ndarray) -> jax.Array:
-            narrow = path[0].key == "body" and path[-1].key == "kernel"
-            value = np.ascontiguousarray(value.astype(dtype) if narrow else value)
-            return jax.device_put(value, NamedSharding(mesh, PartitionSpec()))
-
-        self._params = jax.tree.map_with_path(place, model.params["encoder"])
+        everywhere = NamedSharding(mesh, PartitionSpec())
+        self._params = {}
+        for path, value in traverse_util.flatten_dict(model.params["encoder"]).items():
+            placed = jax.device_put(np.ascontiguousarray(value), everywhere)
+            is_narrow = path[0] == "body" and path[-1] == "kernel"
+            if is_narrow and dtype == "int8":
+                placed, self._params[*path[:-1], "kernel_scale"] = _quantized(placed, 0)
+            self._params[path] = placed.astype(dtype) if is_narrow else placed
+        self._params = traverse_util.unflatten_dict(self._params)
 
     def __call__(
         self, sequences: Sequence[Ids], advance: Callable[[int], object] = lambda _: None

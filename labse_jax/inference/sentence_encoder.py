@@ -3,7 +3,7 @@
 import functools
 import logging
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from labse_jax.inference.folder_writer import save_model
 from labse_jax.inference.hub import DEFAULT_MODEL
 from labse_jax.inference.model import Model
 from labse_jax.inference.runner import Runner
+from labse_jax.parallel.ahead import one_ahead
 from labse_jax.parallel.hardware import resolve_precision
 from labse_jax.text.progress import progress_bar
 
@@ -33,21 +34,37 @@ class TextEmbedder:
         self, texts: Sequence[str], advance: Callable[[int], object] = lambda _: None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each text's vector, and whether it was truncated. A repeated text is encoded once."""
-        index_of: dict[str, int] = {}
-        inverse = np.array([index_of.setdefault(text, len(index_of)) for text in texts], np.int64)
-        distinct = list(index_of)
+        distinct, inverse = _distinct(texts)
         advance(len(texts) - len(distinct))
         vectors = np.empty((len(distinct), self.model.config.dimension), np.float32)
         truncated = np.empty(len(distinct), bool)
-        for start in range(0, len(distinct), _WINDOW):
-            window = slice(start, start + _WINDOW)
-            sequences, truncated[window] = self.model.tokenizer.sequences(
-                distinct[window], self.model.max_length
-            )
-            vectors[window] = self._run(sequences, advance)
+        spans = [slice(start, start + _WINDOW) for start in range(0, len(distinct), _WINDOW)]
+        results = self.embed_windows((distinct[span] for span in spans), advance)
+        for span, result in zip(spans, results, strict=True):
+            vectors[span], truncated[span] = result
         if len(distinct) == len(texts):
             return vectors, truncated
         return vectors[inverse], truncated[inverse]
+
+    def embed_windows(
+        self, windows: Iterable[Sequence[str]], advance: Callable[[int], object]
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """As `embed` for each window, while the next one is read and tokenised."""
+
+        def tokenised(window: Sequence[str]) -> tuple[list[list[int]], list[bool], np.ndarray]:
+            distinct, inverse = _distinct(window)
+            return *self.model.tokenizer.sequences(distinct, self.model.max_length), inverse
+
+        for sequences, truncated, inverse in one_ahead(map(tokenised, windows)):
+            advance(len(inverse) - len(sequences))
+            yield self._run(sequences, advance)[inverse], np.array(truncated, bool)[inverse]
+
+
+def _distinct(texts: Sequence[str]) -> tuple[list[str], np.ndarray]:
+    """And where each text is among them."""
+    index_of: dict[str, int] = {}
+    inverse = np.array([index_of.setdefault(text, len(index_of)) for text in texts], np.int64)
+    return list(index_of), inverse
 
 
 class SentenceEncoder:

@@ -3,14 +3,19 @@
 Axis letters: G groups, R rows, L row length, S slots, D width, H heads, K head width.
 """
 
+from typing import NamedTuple
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
 from labse_jax.models.config import EncoderConfig
+from labse_jax.models.dropout import Dropout
+from labse_jax.models.int8 import int8_product
 from labse_jax.models.products import product
 
-initial_weights = nn.initializers.truncated_normal(0.02)
+INITIAL_DEVIATION = 0.02
+initial_weights = nn.initializers.truncated_normal(INITIAL_DEVIATION)
 
 
 class Dense(nn.Module):
@@ -21,8 +26,12 @@ class Dense(nn.Module):
     def __call__(self, x: jax.Array) -> jax.Array:
         kernel = self.param("kernel", initial_weights, (x.shape[-1], self.features))
         bias = self.param("bias", nn.initializers.zeros, (self.features,))
-        y = product("ti,io->to", x.reshape(-1, x.shape[-1]), kernel, self.dtype) + bias
-        return y.reshape(*x.shape[:-1], self.features)
+        x_TI = x.reshape(-1, x.shape[-1])
+        if self.dtype == "int8":
+            y = int8_product(x_TI, kernel, self.get_variable("params", "kernel_scale"))
+        else:
+            y = product("ti,io->to", x_TI, kernel, self.dtype)
+        return (y + bias).reshape(*x.shape[:-1], self.features)
 
 
 def layer_norm(config: EncoderConfig, name: str) -> nn.Module:
@@ -40,33 +49,83 @@ def take_tokens(x_GRLD: jax.Array, index_GS: jax.Array) -> jax.Array:
     return jax.vmap(lambda x, index: x[index])(x_GTD, index_GS)
 
 
+class Source(NamedTuple):
+    """What a decoder's layer attends to. Several rows of the decoder may share one row of it."""
+
+    key_GRHLK: jax.Array
+    value_GRHLK: jax.Array
+    visible_GRLL: jax.Array
+
+
+def by_head(x_GRLD: jax.Array, heads: int, parts: int) -> list[jax.Array]:
+    """Parts a fused product. Heads are its outer axis, so a model shard holds whole heads."""
+    x = x_GRLD.reshape(*x_GRLD.shape[:-1], heads, parts, -1)
+    return [x[..., part, :].swapaxes(2, 3) for part in range(parts)]
+
+
 class Layer(nn.Module):
-    """Self-attention and feed-forward, post-norm. With `only_GS`, outputs just those tokens."""
+    """Self-attention, attention to a `source` if there is one, and feed-forward.
+
+    With `only_GS`, it outputs just those tokens. With `step`, a row is the one token at that
+    position, and the keys and values of the earlier ones are in the collection `cache`.
+    """
 
     config: EncoderConfig
     train: bool
+    norm_first: bool = False
+    drops_attention: bool = True
 
     @nn.compact
     def __call__(
-        self, x: jax.Array, visible_GRLL: jax.Array, only_GS: jax.Array | None = None
+        self,
+        x: jax.Array,
+        visible_GRLL: jax.Array,
+        only_GS: jax.Array | None = None,
+        source: Source | None = None,
+        step: jax.Array | None = None,
     ) -> jax.Array:
         config = self.config
-        dropout = nn.Dropout(config.dropout, deterministic=not self.train)
-        head_width = config.width // config.heads
+        dropout = Dropout(config.dropout, self.train)
 
-        # Heads are the outer axis of the fused product, so a model shard holds whole heads.
-        qkv = Dense(3 * config.width, config.dtype, name="qkv")(x)
-        qkv = qkv.reshape(*x.shape[:-1], config.heads, 3, head_width)
-        query, key, value = (qkv[..., part, :].swapaxes(2, 3) for part in range(3))
-        scores = product("grhqk,grhlk->grhql", query * head_width**-0.5, key, config.dtype)
-        weights = dropout(jax.nn.softmax(jnp.where(visible_GRLL[:, :, None], scores, -1e30)))
-        mixed = product("grhql,grhlk->grhqk", weights, value, config.dtype)
-        mixed = mixed.swapaxes(2, 3).reshape(x.shape)
+        def dense(name: str, width: int, x: jax.Array) -> jax.Array:
+            return Dense(width, config.dtype, name=name)(x)
+
+        def entering(norm: str, x: jax.Array) -> jax.Array:
+            return layer_norm(config, norm)(x) if self.norm_first else x
+
+        def leaving(norm: str, x: jax.Array, change: jax.Array) -> jax.Array:
+            x = x + dropout(change)
+            return x if self.norm_first else layer_norm(config, norm)(x)
+
+        def attend(query: jax.Array, to: Source) -> jax.Array:
+            key, value, visible = to
+            scaled = query * query.shape[-1] ** -0.5
+            scores = product("grhqk,grhlk->grhql", scaled, key, config.dtype)
+            weights = jax.nn.softmax(jnp.where(visible[:, :, None], scores, -1e30))
+            weights = dropout(weights) if self.drops_attention else weights
+            mixed = product("grhql,grhlk->grhqk", weights, value, config.dtype)
+            return mixed.swapaxes(2, 3).reshape(x.shape)
+
+        qkv = dense("qkv", 3 * config.width, entering("attention_norm", x))
+        query, key, value = by_head(qkv, config.heads, 3)
+        if step is not None:
+            key, value = self._cached("key", key, step), self._cached("value", value, step)
+        mixed = attend(query, Source(key, value, visible_GRLL))
         if only_GS is not None:
             x, mixed = take_tokens(x, only_GS), take_tokens(mixed, only_GS)
-        attended = Dense(config.width, config.dtype, name="attention_out")(mixed)
-        x = layer_norm(config, "attention_norm")(x + dropout(attended))
+        x = leaving("attention_norm", x, dense("attention_out", config.width, mixed))
 
-        hidden = gelu(Dense(config.feed_forward, config.dtype, name="expand")(x))
-        contracted = Dense(config.width, config.dtype, name="contract")(hidden)
-        return layer_norm(config, "output_norm")(x + dropout(contracted))
+        if source is not None:
+            query = dense("cross_query", config.width, entering("cross_norm", x))
+            query = query.reshape(*source.key_GRHLK.shape[:2], -1, config.width)
+            mixed = attend(by_head(query, config.heads, 1)[0], source)
+            x = leaving("cross_norm", x, dense("cross_attention_out", config.width, mixed))
+
+        hidden = gelu(dense("expand", config.feed_forward, entering("output_norm", x)))
+        return leaving("output_norm", x, dense("contract", config.width, hidden))
+
+    def _cached(self, name: str, newest: jax.Array, step: jax.Array) -> jax.Array:
+        held = self.get_variable("cache", name)
+        held = jax.lax.dynamic_update_slice_in_dim(held, newest, step, axis=3)
+        self.put_variable("cache", name, held)
+        return held

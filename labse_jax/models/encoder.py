@@ -12,6 +12,7 @@ import jax.numpy as jnp
 
 from labse_jax.models.blocks import Dense, Layer, gelu, initial_weights, layer_norm
 from labse_jax.models.config import EncoderConfig, Projection
+from labse_jax.models.dropout import Dropout
 from labse_jax.text.packing import Packed
 
 Params = dict[str, Any]
@@ -34,7 +35,7 @@ class Body(nn.Module):
         # Every token has type 0: the two sides of a TLM pair get no hint of their language.
         x = vectors_GRLD + positions[rows.positions + config.position_offset] + types[0]
         x = layer_norm(config, "input_norm")(x)
-        x = nn.Dropout(config.dropout, deterministic=not self.train)(x)
+        x = Dropout(config.dropout, self.train)(x)
         visible = rows.segments[..., :, None] == rows.segments[..., None, :]
         layer = nn.remat(Layer) if config.remat else Layer
         for index in range(config.layers):

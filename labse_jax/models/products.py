@@ -8,7 +8,8 @@ import jax.numpy as jnp
 
 def product(equation: str, left: jax.Array, right: jax.Array, dtype: str) -> jax.Array:
     """An einsum of two operands rounded to `dtype`, summed in float32."""
-    if dtype == "float32":
+    # int8 is for products with weights, which are rounded ahead of time.
+    if dtype in ("float32", "int8"):
         # Accelerators would otherwise round float32 operands without being asked.
         return jnp.einsum(equation, left, right, precision="highest")
     return _narrow_product(equation, dtype, left, right)

@@ -49,15 +49,20 @@ class Ranking:
         params = init_params(self.config, key, padded_rows(self.config.vocab_size))
         return {name: params[name] for name in ("table", "encoder")}
 
+    def _vectors(self, params: Params, tokens: jax.Array) -> jax.Array:
+        """With `renumbering`, the table holds only some of the vocabulary's rows."""
+        ids = params["renumbering"][tokens] if "renumbering" in params else tokens
+        return look_up(self.layout, params["table"], ids, self.config.dtype)
+
     def embed(self, params: Params, rows: Packed) -> jax.Array:
-        vectors = look_up(self.layout, params["table"], rows.tokens, self.config.dtype)
+        vectors = self._vectors(params, rows.tokens)
         return encode(self.config, self.layout, params["encoder"], vectors, rows, None)
 
     def loss(self, params: Params, batch: Any, key: jax.Array) -> tuple[jax.Array, dict[str, Any]]:
         def embed_chunk(chunk: tuple[jax.Array, Packed, jax.Array]) -> jax.Array:
             return encode(self.config, self.layout, params["encoder"], *chunk)
 
-        vectors = look_up(self.layout, params["table"], batch["rows"].tokens, self.config.dtype)
+        vectors = self._vectors(params, batch["rows"].tokens)
         by_chunk = jax.tree.map(lambda x: x.swapaxes(0, 1), (vectors, batch["rows"]))
         chunks = (*by_chunk, jax.random.split(key, self.shape.chunks))
         if self.shape.chunks == 1:

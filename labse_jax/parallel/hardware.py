@@ -1,13 +1,14 @@
 """What the hardware at hand is good at."""
 
 import contextlib
+import re
 from pathlib import Path
 
 import jax
 
 from labse_jax.errors import require
 
-PRECISIONS = ("auto", "float32", "bfloat16")
+PRECISIONS = ("auto", "float32", "bfloat16", "int8")
 
 
 def resolve_precision(precision: str) -> str:
@@ -26,6 +27,12 @@ def _multiplies_bfloat16() -> bool:
         return float(getattr(device, "compute_capability", "8").removeprefix("gfx")[:3]) >= 8
     if device.platform == "tpu":
         return True
-    with contextlib.suppress(OSError):
-        return "avx512_bf16" in Path("/proc/cpuinfo").read_text()
-    return False
+    return "avx512_bf16" in instruction_sets()
+
+
+def instruction_sets() -> set[str]:
+    """The processor's, as Linux names them; elsewhere none."""
+    with contextlib.suppress(OSError, IndexError):
+        described = Path("/proc/cpuinfo").read_text()
+        return set(re.findall(r"^(?:flags|Features)\s*:(.*)", described, re.MULTILINE)[0].split())
+    return set()

@@ -19,7 +19,7 @@ _RULES: tuple[tuple[str, tuple[tuple[str, ...], ...]], ...] = (
     (r"(table|mlm_bias)$", ((DATA, MODEL),)),
     (r"(attention_out|contract)/kernel$", ((MODEL,), (DATA,))),
     (r"kernel$", ((DATA,), (MODEL,))),
-    (r"(qkv|expand)/bias$", ((MODEL,),)),
+    (r"(qkv|expand|cross_query|key_value_\d+)/bias$", ((MODEL,),)),
     (r"positions$", ((), (DATA,))),
 )
 

@@ -1,7 +1,10 @@
 """The paper's recipe: a vocabulary, pretraining and ranking, or one of the last two alone."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from labse_jax.data.groups import Group
 from labse_jax.data.shards import Prepared, token_ids
@@ -14,6 +17,7 @@ from labse_jax.recipes.context import Context, Planned, fetch
 from labse_jax.recipes.held_out import HeldOutRetrieval
 from labse_jax.recipes.outcome import Outcome, accuracy_before, retrieval_outcome
 from labse_jax.recipes.preparation import prepare, prepare_on_beam, run_tokenizer
+from labse_jax.recipes.rows_in_use import renumbering, rows_in_use
 from labse_jax.text.tokenizer import Tokenizer
 from labse_jax.training.interfaces import Position
 from labse_jax.training.loop import Stage
@@ -66,16 +70,20 @@ def run(context: Context, groups: Sequence[Group], start: Model | None) -> Outco
     config, tokenizer, prepared = prepare_text(context, groups, start)
     max_length = start.max_length if start else config.max_positions
 
-    def as_model(params: Params) -> Model:
-        return Model(config, fetch(params, config.vocab_size), tokenizer, max_length)
-
     if "rank" not in settings.run.stages:
         pretrainer = pretrain.Pretrainer(context, config, tokenizer, prepared)
         params = pretrainer.run(start)
-        return Outcome(as_model(params), prepared, pretrainer.held_out_table(params))
+        model = Model(config, fetch(params, config.vocab_size), tokenizer, max_length)
+        return Outcome(model, prepared, pretrainer.held_out_table(params))
 
     pairs = [group for group in prepared if len(group.languages) == 2]
-    objective, schedule, stream = rank.wire(context, config, tokenizer, pairs)
+    pretrains = "pretrain" in settings.run.stages
+    rows = rows_in_use(context, pairs, start) if start and not pretrains else None
+    trained, frozen = config, {}
+    if rows is not None:
+        trained = dataclasses.replace(config, vocab_size=len(rows))
+        frozen = context.place({"renumbering": renumbering(rows, config.vocab_size)})
+    objective, schedule, stream = rank.wire(context, trained, tokenizer, pairs)
     retrieval = HeldOutRetrieval(
         pairs, tokenizer, settings.ranking.length, context.layout, objective
     )
@@ -83,14 +91,22 @@ def run(context: Context, groups: Sequence[Group], start: Model | None) -> Outco
     def untrained() -> Params:
         if start is None:
             return random_params(objective, context.layout, settings.run.seed)
-        return context.place({name: start.params[name] for name in ("table", "encoder")})
+        table = start.params["table"] if rows is None else start.params["table"][rows]
+        return context.place({"table": table, "encoder": start.params["encoder"]})
 
     def begin() -> tuple[Params, Position]:
-        if "pretrain" not in settings.run.stages:
+        if not pretrains:
             return untrained(), {}
         params = pretrain.Pretrainer(context, config, tokenizer, prepared).run(start)
         return {name: params[name] for name in ("table", "encoder")}, {}
 
-    before = accuracy_before(context, lambda: retrieval.accuracies(untrained()))
-    params, _ = context.train(Stage("rank", objective, schedule, stream, retrieval.metrics), begin)
-    return retrieval_outcome(as_model(params), prepared, before, retrieval, params)
+    before = accuracy_before(context, lambda: retrieval.accuracies(frozen | untrained()))
+    stage = Stage("rank", objective, schedule, stream, retrieval.metrics, frozen)
+    params, _ = context.train(stage, begin)
+    weights = fetch(params, trained.vocab_size)
+    if start and rows is not None:
+        table = start.params["table"].astype(np.float32)
+        table[rows] = weights["table"]
+        weights["table"] = table
+    model = Model(config, weights, tokenizer, max_length)
+    return retrieval_outcome(model, prepared, before, retrieval, frozen | params)

@@ -10,6 +10,7 @@ from labse_jax import __version__, storage
 from labse_jax.data.shards import Prepared
 from labse_jax.inference.folder_writer import save_model
 from labse_jax.inference.model import Model
+from labse_jax.inference.translation_model import TranslationModel, save_translation_model
 from labse_jax.models.encoder import Params
 from labse_jax.parallel import hosts
 from labse_jax.recipes.context import Context
@@ -26,6 +27,7 @@ _LOCAL_NAMES = (
     "Vocabulary.file",
     "Run.init",
     "Disentangling.cache",
+    "Translation.selected",
 )
 
 
@@ -33,7 +35,7 @@ _LOCAL_NAMES = (
 class Outcome:
     """`held_out` has a row for each language pair, or else for each objective or term."""
 
-    model: Model
+    model: Model | TranslationModel
     groups: Sequence[Prepared | Counted]
     held_out: list[dict[str, Any]]
     examples: list[dict[str, Any]] = field(default_factory=list)
@@ -74,14 +76,45 @@ def retrieval_outcome(
 def publish(context: Context, outcome: Outcome) -> None:
     if hosts.is_first():
         model = dataclasses.replace(outcome.model, card=_card(context, outcome))
-        save_model(model, f"{context.workdir}/model", replace=True)
+        if isinstance(model, TranslationModel):
+            save_translation_model(model, f"{context.workdir}/model")
+        else:
+            save_model(model, f"{context.workdir}/model", replace=True)
         results = {"format": FORMAT, "held_out": outcome.held_out, "examples": outcome.examples}
         storage.write_json(f"{context.workdir}/results.json", results)
     hosts.wait_for_all("published")
 
 
+def _opening(model: Model | TranslationModel, origin: str) -> list[str]:
+    config = model.config
+    shape = f"{config.layers} layers of width {config.width} and {config.vocab_size:,} pieces"
+    if isinstance(model, TranslationModel):
+        return [
+            "pipeline_tag: translation",
+            "tags: [labse-jax]",
+            "---",
+            "",
+            f"# A translation model, {' to '.join(model.languages)}",
+            "",
+            f"{origin} Its encoder and its decoder each have {shape}, for up to "
+            f"{config.max_positions} tokens. Run it with `labse-jax translate`.",
+        ]
+    return [
+        "library_name: sentence-transformers",
+        "pipeline_tag: sentence-similarity",
+        "tags: [sentence-transformers, labse-jax]",
+        "---",
+        "",
+        "# A multilingual sentence encoder",
+        "",
+        f"{origin} It has {shape}, and gives {config.dimension} numbers for up to "
+        f"{model.max_length} tokens. Load it with `labse_jax.SentenceEncoder.load` or "
+        "`sentence_transformers.SentenceTransformer`.",
+    ]
+
+
 def _card(context: Context, outcome: Outcome) -> str:
-    config, run = outcome.model.config, context.settings.run
+    run, stages = context.settings.run, ", ".join(context.settings.run.stages)
     codes = {code.partition("_")[0] for group in outcome.groups for code in group.languages}
     data = [{"text": group.name, "training_rows": group.size} for group in outcome.groups]
     # Paths are left out: a card gets shared, and they mean nothing elsewhere.
@@ -98,22 +131,14 @@ def _card(context: Context, outcome: Outcome) -> str:
         if "after" in (outcome.held_out or [{}])[0]
         else "The meaning head's loss on held-out pairs."
         if "disentangle" in run.stages
+        else "The scores of its translations of held-out sentences."
+        if "translate" in run.stages
         else "Loss, and accuracy in percent, of predicting masked tokens in held-out text."
     )
     lines = [
         "---",
         f"language: {sorted(codes - {UNKNOWN})}",
-        "library_name: sentence-transformers",
-        "pipeline_tag: sentence-similarity",
-        "tags: [sentence-transformers, labse-jax]",
-        "---",
-        "",
-        "# A multilingual sentence encoder",
-        "",
-        f"Trained with labse-jax {__version__} ({', '.join(run.stages)}) from {start}. It has "
-        f"{config.layers} layers of width {config.width} and {config.vocab_size:,} pieces, and "
-        f"gives {config.dimension} numbers for up to {outcome.model.max_length} tokens. Load it "
-        "with `labse_jax.SentenceEncoder.load` or `sentence_transformers.SentenceTransformer`.",
+        *_opening(outcome.model, f"Trained with labse-jax {__version__} ({stages}) from {start}."),
         "",
         "## Languages",
         "",

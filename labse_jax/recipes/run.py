@@ -5,24 +5,42 @@ from typing import Any
 
 from labse_jax import storage
 from labse_jax.data.groups import Group, gather_groups
+from labse_jax.errors import require
 from labse_jax.evaluation.figures import draw_curves
 from labse_jax.inference.folder_reader import load_model
 from labse_jax.inference.model import Model
+from labse_jax.inference.translation_model import TranslationModel, load_translation_model
 from labse_jax.parallel import hosts
 from labse_jax.parallel.beam import Beam
 from labse_jax.parallel.layout import Layout
 from labse_jax.recipes import workdir as workdirs
 from labse_jax.recipes.settings import Settings
-from labse_jax.text.sources import parse_either
+from labse_jax.text.sources import parse_either, parse_source
 from labse_jax.training.metrics import read_metrics
 
 
 def recipe_of(settings: Settings) -> Any:
     """A module with `planned`, `check`, `prepare_text` and `run`."""
-    from labse_jax.recipes import disentangle_recipe, encoder_recipe, finetune_recipe
+    from labse_jax.recipes import (
+        disentangle_recipe,
+        encoder_recipe,
+        finetune_recipe,
+        translate_recipe,
+    )
 
-    own = {"finetune": finetune_recipe, "disentangle": disentangle_recipe}
+    own = {
+        "finetune": finetune_recipe,
+        "disentangle": disentangle_recipe,
+        "translate": translate_recipe,
+    }
     return own.get(settings.run.stages[0], encoder_recipe)
+
+
+def load_start(settings: Settings) -> Model | TranslationModel | None:
+    if not settings.run.init:
+        return None
+    load = load_translation_model if "translate" in settings.run.stages else load_model
+    return load(settings.run.init)
 
 
 def run_training(
@@ -34,8 +52,12 @@ def run_training(
 ) -> Any:
     """Returns the outcome, or None after `prepare_only`. `config` is kept in the run's record."""
     groups = gather_groups(settings.corpus.pairs, settings.corpus.mono)
+    require(
+        "translate" in settings.run.stages or not settings.translation.selected,
+        "--selected is for a translation model's second phase",
+    )
     layout = Layout.create(settings.run.model_shards)
-    start = load_model(settings.run.init) if settings.run.init else None
+    start = load_start(settings)
     # Only now, so that a wrong path is reported without waiting for TensorFlow.
     from labse_jax.recipes.context import Context
     from labse_jax.recipes.outcome import publish
@@ -61,10 +83,14 @@ def run_training(
     return outcome
 
 
-def _inputs(settings: Settings, groups: Sequence[Group], start: Model | None) -> dict[str, Any]:
+def _inputs(
+    settings: Settings, groups: Sequence[Group], start: Model | TranslationModel | None
+) -> dict[str, Any]:
     inputs: dict[str, Any] = {f"{g.name} text": workdirs.describe_text(g.sources) for g in groups}
     if settings.corpus.replay:
         inputs["replay text"] = workdirs.describe_text(map(parse_either, settings.corpus.replay))
+    if selected := settings.translation.selected:
+        inputs["selected text"] = workdirs.describe_text(parse_source(spec, 2) for spec in selected)
     if settings.vocabulary.file:
         inputs["vocabulary"] = storage.fingerprint(settings.vocabulary.file)
     if start:

@@ -20,7 +20,7 @@ BelowOne = Annotated[float, Field(ge=0, lt=1)]
 
 @dataclass(frozen=True)
 class Run:
-    stages: tuple[Literal["pretrain", "rank", "finetune", "disentangle"], ...] = (
+    stages: tuple[Literal["pretrain", "rank", "finetune", "disentangle", "translate"], ...] = (
         "pretrain",
         "rank",
     )
@@ -93,6 +93,7 @@ class Ranking:
     margin: Weight = 0.3
     scale: Positive = 100.0
     negatives: Literal["global", "local"] = "global"
+    whole_table: bool = False
 
 
 @dataclass(frozen=True)
@@ -128,6 +129,22 @@ class Disentangling:
 
 
 @dataclass(frozen=True)
+class Translation:
+    steps: Count = 120_000
+    learning_rate: Positive = 7e-4
+    warmup_fraction: BelowOne = 0.04
+    weight_decay: Weight = 0.01
+    batch_size: Count = 1280
+    length: Annotated[int, Field(ge=8, le=4096)] = 256
+    label_smoothing: BelowOne = 0.1
+    selected: tuple[str, ...] = ()
+    selected_steps: Natural = 0
+    selected_learning_rate: Positive = 2e-4
+    trusted_steps: Count = 200
+    trusted_learning_rate: Positive = 5e-5
+
+
+@dataclass(frozen=True)
 class Settings:
     run: Run = Run()
     corpus: Corpus = Corpus()
@@ -137,6 +154,7 @@ class Settings:
     ranking: Ranking = Ranking()
     finetuning: Finetuning = Finetuning()
     disentangling: Disentangling = Disentangling()
+    translation: Translation = Translation()
 
     @classmethod
     def from_bindings(cls, bindings: dict[str, Any]) -> "Settings":
@@ -157,7 +175,7 @@ class Settings:
     def bindings(self) -> dict[str, Any]:
         """The values of the sections that this run's stages use, by their gin names."""
         unused = {
-            section for stage, section in _OWN_SECTIONS.items() if stage not in self.run.stages
+            section for stage, section in OWN_SECTIONS.items() if stage not in self.run.stages
         }
         return {
             f"{section.title()}.{key}": value
@@ -180,10 +198,21 @@ class Settings:
         )
 
 
-SECTIONS = (Run, Corpus, Vocabulary, Encoder, Pretraining, Ranking, Finetuning, Disentangling)
-_OWN_SECTIONS = {
+SECTIONS = (
+    Run,
+    Corpus,
+    Vocabulary,
+    Encoder,
+    Pretraining,
+    Ranking,
+    Finetuning,
+    Disentangling,
+    Translation,
+)
+OWN_SECTIONS = {
     "pretrain": "pretraining",
     "rank": "ranking",
     "finetune": "finetuning",
     "disentangle": "disentangling",
+    "translate": "translation",
 }

@@ -23,7 +23,8 @@ _MAY_CHANGE = frozenset(
     Run.precision Run.remat Run.model_shards Run.log_every Run.evaluate_every Run.checkpoint_every
     Run.init Vocabulary.file Corpus.pairs Corpus.mono Corpus.replay Corpus.skip_bad_rows
     Pretraining.steps Ranking.steps Ranking.chunk_size Finetuning.epochs Run.profile_step
-    Disentangling.max_epochs Disentangling.cache
+    Disentangling.max_epochs Disentangling.cache Translation.steps Translation.selected
+    Translation.selected_steps Translation.trusted_steps Translation.trusted_learning_rate
     """.split()
 )
 
@@ -108,6 +109,10 @@ def _differences(
         settled = max(begun, default=0)
         if old[:settled] != new[:settled]:
             fixed.append("Pretraining.steps")
+    if "Translation.steps" in changed and saved_steps(
+        checkpoint_folder(workdir, "translate_selected")
+    ):
+        fixed.append("Translation.steps")
     return [f"{name} was {before[name]!r}, not {bindings[name]!r}" for name in fixed] + [
         f"its {name} differs"
         for name in sorted({*inputs, *saved["inputs"]})

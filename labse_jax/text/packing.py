@@ -70,20 +70,61 @@ class RowPacker:
         return self._gaps[-1][0] if self._gaps else 0
 
     def packed(self, slots: int, pad_id: int) -> Packed:
-        shape = (self.rows, self.row_length)
-        tokens = np.full(shape, pad_id, np.int32)
-        segments, positions = np.zeros(shape, np.int32), np.zeros(shape, np.int32)
-        starts = np.zeros(slots, np.int32)
-        if self.sequences:
-            lengths = np.array([len(sequence) for sequence in self.sequences])
-            within = np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
-            flat = np.repeat(self._starts, lengths) + within
-            tokens.flat[flat] = np.concatenate(self.sequences)
-            segments.flat[flat] = np.repeat(np.arange(1, len(lengths) + 1), lengths)
-            positions.flat[flat] = within
-            starts[: len(lengths)] = self._starts
-        return Packed(tokens, segments, positions, starts)
+        return _laid_out(self.sequences, self._starts, (self.rows, self.row_length), slots, pad_id)
+
+
+class TwinPacker:
+    """Packs pairs for translation: a source and its target go into rows of the same number."""
+
+    def __init__(self, rows: int, row_length: int) -> None:
+        self._shape = rows, row_length
+        self._used = np.zeros((2, rows), int)
+        self._sequences: tuple[list[Ids], ...] = [], []
+        self._starts: tuple[list[int], ...] = [], []
+
+    def add(self, source: Ids, target: Ids) -> bool:
+        """Into the fullest row that has room for both."""
+        row_length = self._shape[1]
+        fullness = np.maximum(self._used[0] + len(source), self._used[1] + len(target))
+        row = int(np.where(fullness <= row_length, fullness, -1).argmax())
+        if fullness[row] > row_length:
+            return False
+        for side, sequence in enumerate((source, target)):
+            self._sequences[side].append(sequence)
+            self._starts[side].append(row * row_length + self._used[side, row])
+            self._used[side, row] += len(sequence)
+        return True
+
+    def packed(self, side: int, pad_id: int) -> Packed:
+        """Without `starts`, whose length would vary."""
+        sequences = self._sequences[side]
+        rows = _laid_out(sequences, self._starts[side], self._shape, len(sequences), pad_id)
+        return rows._replace(starts=np.zeros(0, np.int32))
+
+
+def _laid_out(
+    sequences: Sequence[Ids], firsts: Sequence[int], shape: tuple[int, int], slots: int, pad_id: int
+) -> Packed:
+    tokens = np.full(shape, pad_id, np.int32)
+    segments, positions = np.zeros(shape, np.int32), np.zeros(shape, np.int32)
+    starts = np.zeros(slots, np.int32)
+    if sequences:
+        lengths = np.array([len(sequence) for sequence in sequences])
+        within = np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
+        flat = np.repeat(firsts, lengths) + within
+        tokens.flat[flat] = np.concatenate(sequences)
+        segments.flat[flat] = np.repeat(np.arange(1, len(lengths) + 1), lengths)
+        positions.flat[flat] = within
+        starts[: len(lengths)] = firsts
+    return Packed(tokens, segments, positions, starts)
 
 
 def stack(groups: Sequence[Packed]) -> Packed:
     return Packed(*map(np.stack, zip(*groups, strict=True)))
+
+
+def stack_twins(groups: Sequence[TwinPacker], pad_id: int) -> dict[str, Packed]:
+    return {
+        name: stack([packer.packed(side, pad_id) for packer in groups])
+        for side, name in enumerate(("source", "target"))
+    }

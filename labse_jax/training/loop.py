@@ -6,7 +6,6 @@ import logging
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -14,7 +13,8 @@ import jax
 import jax.numpy as jnp
 from jax.experimental import multihost_utils
 
-from labse_jax.errors import require
+from labse_jax.errors import Preempted, require
+from labse_jax.parallel.ahead import one_ahead
 from labse_jax.parallel.chips import peak_flops
 from labse_jax.parallel.layout import Layout
 from labse_jax.training.checkpoints import Checkpoints
@@ -30,10 +30,6 @@ from labse_jax.training.stopping import EarlyStopping
 _steps_of_all_stages = itertools.count()
 
 log = logging.getLogger(__name__)
-
-
-class Preempted(Exception):
-    """SIGTERM arrived, and the run has saved itself."""
 
 
 class Intervals(NamedTuple):
@@ -101,7 +97,7 @@ def train(
         progress = closing(
             Progress(stage.name, done, stage.schedule, metrics, intervals.log, ideal)
         )
-        batches = closing(_one_ahead(stage.stream.batches(position)))
+        batches = closing(one_ahead(stage.stream.batches(position)))
         must_stop = stack.enter_context(_termination())
         for step in range(done + 1, steps + 1):
             batch, position = next(batches)
@@ -140,14 +136,6 @@ def _seconds_at_peak(stage: Stage, layout: Layout) -> float | None:
 @jax.jit
 def _all_finite(params: Params) -> jax.Array:
     return jnp.all(jnp.array([jnp.isfinite(x).all() for x in jax.tree.leaves(params)]))
-
-
-def _one_ahead(items: Iterator[Any]) -> Any:
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, items)
-        while True:
-            ready, coming = coming.result(), pool.submit(next, items)
-            yield ready
 
 
 @contextlib.contextmanager

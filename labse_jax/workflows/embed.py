@@ -46,7 +46,7 @@ def survey(path: str, output: str) -> Survey:
     return Survey(path, lines, digest.hexdigest())
 
 
-def _windows(lines: Iterator[str]) -> Iterator[list[str]]:
+def windows(lines: Iterator[str]) -> Iterator[list[str]]:
     window, characters = [], 0
     for line in lines:
         window.append(line)
@@ -117,12 +117,11 @@ def embed_file(
             file.write(header)
         rest = itertools.islice(read_in_place(source.path), progress["rows"], None)
         advance(progress["rows"])
-        for window in _windows(rest):
-            vectors, truncated = embedder.embed(window, advance)
+        for vectors, truncated in embedder.embed_windows(windows(rest), advance):
             file.write(vectors.astype(stored).tobytes())
             file.flush()
             os.fsync(file.fileno())
-            progress["rows"] += len(window)
+            progress["rows"] += len(vectors)
             progress["truncated"] += int(truncated.sum())
             progress["bytes"] = len(header) + progress["rows"] * dimension * stored.itemsize
             storage.write_json(f"{partial}.json", progress)

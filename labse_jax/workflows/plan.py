@@ -8,13 +8,12 @@ from typing import Any
 
 import jax
 
-from labse_jax.inference.model import Model
 from labse_jax.parallel import compiled as programs
 from labse_jax.parallel.chips import GIB, Slice
 from labse_jax.parallel.layout import Layout
 from labse_jax.recipes.context import Context, Planned
-from labse_jax.recipes.run import recipe_of
-from labse_jax.recipes.settings import Settings
+from labse_jax.recipes.run import load_start, recipe_of
+from labse_jax.recipes.settings import OWN_SECTIONS, Settings
 from labse_jax.training.flops import model_flops
 from labse_jax.training.optimizer import Schedule, build_optimizer
 from labse_jax.training.step import compiled_step, state_spec
@@ -34,10 +33,10 @@ class Compilation:
 
 
 class Planner:
-    def __init__(self, settings: Settings, tpu: Slice, start: Model | None) -> None:
+    def __init__(self, settings: Settings, tpu: Slice) -> None:
         if settings.run.precision == "auto":
             settings = settings.changed({"Run.precision": "bfloat16"})
-        self._settings, self._tpu, self._start = settings, tpu, start
+        self._settings, self._tpu, self._start = settings, tpu, load_start(settings)
         self._layout = Layout.create(settings.run.model_shards, tpu.compile_only_devices())
         self._capacity = tpu.chip.memory_bytes // tpu.chip.devices
 
@@ -141,9 +140,7 @@ class Planner:
             key, unit = "Ranking.chunk_size", 1
             size = min(settings.ranking.chunk_size or per_device, per_device)
         else:
-            section = {"finetune": "Finetuning", "disentangle": "Disentangling"}.get(
-                name, "Pretraining"
-            )
+            section = OWN_SECTIONS[name.partition("_")[0]].title()
             key, unit = f"{section}.batch_size", groups
             size = settings.bindings()[key] // groups
             if not settings.run.remat:

@@ -107,9 +107,10 @@ def stage(folder: Path, prefix: str, name: str, arguments: Sequence[str]) -> Non
     bindings = [f"--gin_bindings={binding}" for binding in args.gin_bindings]
     remote += [*bindings, f"--workdir={args.workdir}", *["--skip_bad_rows"] * args.skip_bad_rows]
     specs = {flag: vars(args)[flag] or vars(corpus)[flag] for flag in ("pairs", "mono", "replay")}
+    specs["selected"] = args.selected or settings.translation.selected
     require(specs["pairs"] or specs["mono"], "there is no text: give --pairs or --mono")
     parsers = {
-        "pairs": lambda spec: [parse_source(spec, 2)],
+        **dict.fromkeys(("pairs", "selected"), lambda spec: [parse_source(spec, 2)]),
         "mono": parse_monolingual,
         "replay": lambda spec: [parse_either(spec)],
     }

@@ -7,7 +7,7 @@ from labse_jax import UserError
 from labse_jax.cli.gin_config import SHIPPED, load_settings
 from labse_jax.corpus.settings import Cleaning
 from labse_jax.parallel.layout import Layout
-from labse_jax.recipes import pretrain, rank
+from labse_jax.recipes import pretrain, rank, translate_recipe
 from labse_jax.recipes.context import Context
 from labse_jax.recipes.run import recipe_of
 from labse_jax.recipes.settings import SECTIONS
@@ -49,6 +49,16 @@ def test_the_papers_configs_hold_the_papers_numbers():
     assert 8 * objective.shape.chunks * objective.shape.pairs == 2048
     assert (objective.margin, objective.scale, objective.shape.length) == (0.3, 100, 64)
     assert (schedule.steps, schedule.learning_rate, config.vocab_size) == (50_000, 1e-5, 501_153)
+
+
+def test_translate_big_is_transformer_big_in_two_phases():
+    context = Context(settings_of("translate_big.gin"), "", Layout.create())
+    stages = translate_recipe.planned(context, None).values()
+    assert [stage.steps for stage in stages] == [120_000, 80_000]
+    shapes = jax.eval_shape(next(iter(stages)).objective.init, jax.random.key(0))
+    # Vaswani et al. count 213M weights, with 37,000 pieces.
+    weights = sum(leaf.size for leaf in jax.tree.leaves(shapes)) + (37_000 - 32_768) * 1024
+    assert weights == pytest.approx(213e6, rel=0.01)
 
 
 @pytest.mark.parametrize(

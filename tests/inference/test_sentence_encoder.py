@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from labse_jax import SentenceEncoder, UserError
+from labse_jax.inference import sentence_encoder
 from tests import reference
 from tests.samples import cipher_pairs, tiny_model
 
@@ -25,6 +26,20 @@ def test_vectors_are_the_plain_models_in_input_order(encoder):
 def test_a_sentence_gives_the_same_vector_alone_and_in_a_batch(encoder):
     alone = [encoder.encode(text) for text in TEXTS]
     np.testing.assert_allclose(alone, encoder.encode(TEXTS), atol=1e-5)
+
+
+def test_int8_stays_near_float32_whatever_else_is_in_the_batch(encoder, model_folder):
+    narrow = SentenceEncoder.load(model_folder, "int8")
+    vectors = narrow.encode(TEXTS)
+    cosines = np.vecdot(vectors, encoder.encode(TEXTS))
+    assert 0.998 < cosines.mean() < 1 - 1e-6
+    np.testing.assert_allclose(narrow.encode(TEXTS[::-2]), vectors[::-2], atol=0.02)
+
+
+def test_windows_that_are_tokenised_ahead_keep_their_order(encoder, monkeypatch):
+    whole = encoder.encode(TEXTS + TEXTS[:5])
+    monkeypatch.setattr(sentence_encoder, "_WINDOW", 7)
+    np.testing.assert_allclose(encoder.encode(TEXTS + TEXTS[:5]), whole, atol=1e-5)
 
 
 def test_no_sentences_give_no_rows(encoder):

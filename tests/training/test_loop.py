@@ -10,9 +10,10 @@ import optax
 import pytest
 
 from labse_jax import UserError
+from labse_jax.errors import Preempted
 from labse_jax.parallel.layout import Layout
 from labse_jax.training.checkpoints import saved_steps
-from labse_jax.training.loop import Intervals, Preempted, Stage, train
+from labse_jax.training.loop import Intervals, Stage, train
 from labse_jax.training.metrics import read_metrics
 from labse_jax.training.optimizer import Schedule, build_optimizer
 from labse_jax.training.step import random_params

@@ -5,23 +5,18 @@ import logging
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
 from labse_jax.errors import require
-from labse_jax.inference.vector_files import Vectors
-from labse_jax.mining.margins import margin_score, neighbourhood
-from labse_jax.mining.search import unit_rows
 from labse_jax.mining.selection import Selection, is_copy, threshold_for_precision
-from labse_jax.parallel.stages import Stage
 from labse_jax.text.lines import BadRows
 from labse_jax.text.pair_output import UNPAIRED, ScoredPair
 from labse_jax.text.sources import Row, Source, read_rows
 from labse_jax.workflows.bitext import embedding
-from labse_jax.workflows.bitext.embedding import Cosines, embedded, embedding_stage
 from labse_jax.workflows.bitext.job import Job, Request, started
-from labse_jax.workflows.bitext.neighbours import Neighbours, Search
-from labse_jax.workflows.bitext.report import Facts, Report, score_name
+from labse_jax.workflows.bitext.report import Facts, Report
 
 _RATINGS = {
     **dict.fromkeys(("good", "1", "yes", "true"), True),
@@ -33,7 +28,6 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Scoring:
-    margin: str
     selection: Selection
     rated: Source | None
     target_precision: float
@@ -45,7 +39,7 @@ class Scoring:
         return bool(self.rated) or self.selection != Selection()
 
 
-class _Corpus:
+class Corpus:
     """The rows of one language pair. Rated rows come last, and are scored but not written."""
 
     def __init__(self, languages: tuple[str, ...], job: Job) -> None:
@@ -75,6 +69,9 @@ class _Corpus:
     def texts(self, row: int) -> tuple[str, str]:
         return self.sides[0].text(row), self.sides[1].text(row)
 
+    def pairs(self, rows: np.ndarray) -> list[tuple[str, str]]:
+        return [self.texts(row) for row in rows]
+
     def in_batches(self) -> list[np.ndarray]:
         return embedding.in_runs(np.flatnonzero(self.complete), embedding.PAIRS_AT_ONCE)
 
@@ -82,6 +79,14 @@ class _Corpus:
         self.scores = np.full(len(self.complete), UNPAIRED, np.float32)
         if batches:
             self.scores[self.complete] = np.concatenate(batches)
+
+
+class Scorer(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def __call__(self, corpora: Sequence[Corpus], job: Job) -> None:
+        """Sets each corpus's scores."""
 
 
 def _rating(row: Row) -> bool:
@@ -95,7 +100,7 @@ def _rating(row: Row) -> bool:
     return _RATINGS[word]
 
 
-def _add_rated(rated: Source, corpora: dict[tuple[str, ...], _Corpus]) -> _Corpus:
+def _add_rated(rated: Source, corpora: dict[tuple[str, ...], Corpus]) -> Corpus:
     """Among the rows of its own language pair, which a margin compares it with."""
     corpus = corpora.get(rated.languages) or next(iter(corpora.values()))
     turned = rated.languages != corpus.languages == rated.languages[::-1]
@@ -107,46 +112,7 @@ def _add_rated(rated: Source, corpora: dict[tuple[str, ...], _Corpus]) -> _Corpu
     return corpus
 
 
-def _score_by_cosine(corpora: Sequence[_Corpus], job: Job) -> None:
-    tasks = [
-        [
-            Cosines.of([corpus.texts(row) for row in rows], job.encoder, job.folder)
-            for rows in corpus.in_batches()
-        ]
-        for corpus in corpora
-    ]
-    job.run([Stage("Scoring", " pairs", [task for own in tasks for task in own])])
-    for corpus, own in zip(corpora, tasks, strict=True):
-        corpus.set_scores([task.result() for task in own])
-
-
-def _score_by_margin(corpus: _Corpus, margin: str, search: Search, job: Job) -> None:
-    if not corpus.complete.any():
-        corpus.set_scores([])
-        return
-    require(
-        max(len(side.distinct.first_rows) for side in corpus.sides) > 1,
-        "there is one distinct pair, which leaves a margin nothing to compare with; "
-        "use --margin absolute",
-    )
-    parts, tasks = zip(*(embedded(s, job.encoder, job.folder) for s in corpus.sides), strict=True)
-    neighbours = Neighbours(parts, search, job.folder)
-    job.run([embedding_stage(tasks[0] + tasks[1]), *neighbours.stages])
-    around_sources, around_targets = map(neighbourhood, neighbours.results())
-    source_vectors, target_vectors = map(Vectors, parts)
-    batches = []
-    for rows in corpus.in_batches():
-        sources, targets = (side.distinct.of_row[rows] for side in corpus.sides)
-        cosines = np.vecdot(
-            unit_rows(source_vectors.take(sources)), unit_rows(target_vectors.take(targets))
-        )
-        batches.append(
-            margin_score(margin, cosines, around_sources[sources], around_targets[targets])
-        )
-    corpus.set_scores(batches)
-
-
-def _calibrate(corpus: _Corpus, usable: np.ndarray, precision: float) -> tuple[float, Facts]:
+def _calibrate(corpus: Corpus, usable: np.ndarray, precision: float) -> tuple[float, Facts]:
     """On the rated pairs that a filter could keep."""
     usable, good = usable[corpus.rows :], np.array(corpus.ratings)
     require(usable.any(), "every rated pair is a copy or lacks a side")
@@ -160,18 +126,26 @@ def _calibrate(corpus: _Corpus, usable: np.ndarray, precision: float) -> tuple[f
     }
 
 
-def score(sources: Sequence[Source], how: Scoring, search: Search, request: Request) -> Facts:
-    paths = [path for source in (*sources, how.rated) if source for path in source.paths]
+def score(
+    sources: Sequence[Source],
+    how: Scoring,
+    scorer: Scorer,
+    request: Request,
+    also_read: Sequence[Source] = (),
+) -> Facts:
+    paths = [
+        path for source in (*sources, *also_read, how.rated) if source for path in source.paths
+    ]
     languages = [language for source in sources for language in source.languages]
     drops_copies = how.copies == "drop" or (how.copies is None and how.filters)
     with started(request, paths, languages, how.keep_columns or how.copies == "flag") as job:
-        corpora: dict[tuple[str, ...], _Corpus] = {}
+        corpora: dict[tuple[str, ...], Corpus] = {}
         # Each input's corpus, its rows there, and whether its sides are the other way round.
-        spans: list[tuple[_Corpus, range, bool]] = []
+        spans: list[tuple[Corpus, range, bool]] = []
         for source in sources:
             turned = source.languages not in corpora and source.languages[::-1] in corpora
             pair = source.languages[::-1] if turned else source.languages
-            corpus = corpora[pair] = corpora.get(pair) or _Corpus(pair, job)
+            corpus = corpora[pair] = corpora.get(pair) or Corpus(pair, job)
             for row in read_rows(source, BadRows()):
                 corpus.add(row.texts[:: -1 if turned else 1], row.others * how.keep_columns)
             spans.append((corpus, range(corpus.rows, len(corpus.sides[0])), turned))
@@ -179,11 +153,7 @@ def score(sources: Sequence[Source], how: Scoring, search: Search, request: Requ
         require(any(c.complete.any() for c in corpora.values()), f"{paths[0]} holds no pairs")
         rated = how.rated and _add_rated(how.rated, corpora)
 
-        if how.margin == "absolute":
-            _score_by_cosine(list(corpora.values()), job)
-        else:
-            for corpus in corpora.values():
-                _score_by_margin(corpus, how.margin, search, job)
+        scorer(list(corpora.values()), job)
 
         usable = {c: c.complete & ~(c.copies & drops_copies) for c in corpora.values()}
         selection, calibration = how.selection, Facts()
@@ -207,7 +177,7 @@ def score(sources: Sequence[Source], how: Scoring, search: Search, request: Requ
                     value = float(corpus.scores[row])
                     yield ScoredPair(value, left, right, corpus.languages[::step], others)
 
-        report = _report(kept, paths[0], score_name(how.margin), selection.threshold, calibration)
+        report = _report(kept, paths[0], scorer.name, selection.threshold, calibration)
         job.finish(rows(), report)
         if not how.copies and not drops_copies and report.facts["Untranslated copies"]:
             log.warning("Untranslated copies score highest; --copies flag marks them")
@@ -215,7 +185,7 @@ def score(sources: Sequence[Source], how: Scoring, search: Search, request: Requ
 
 
 def _report(
-    kept: dict[_Corpus, np.ndarray], path: str, name: str, threshold: float | None, more: Facts
+    kept: dict[Corpus, np.ndarray], path: str, name: str, threshold: float | None, more: Facts
 ) -> Report:
     corpora = list(kept)
     complete = np.concatenate([c.complete[: c.rows] for c in corpora])
