@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from timing import hardware, run_command
 
-from labse_jax.evaluation import qe
+from labse_jax.evaluation import qe, tatoeba
 from labse_jax.inference import meaning
 from labse_jax.inference.folder_reader import load_model
 from labse_jax.inference.hub import DEFAULT_MODEL
@@ -23,7 +23,14 @@ from labse_jax.inference.sentence_encoder import TextEmbedder
 from labse_jax.text.lines import read_lines
 from labse_jax.text.tables import plain_table
 
-HEADS = ("disentangle_dream", "disentangle_meat", "disentangle_paper", "disentangle")
+# An epoch is 32 steps here and thousands in the papers, so their rates would need hours.
+HEADS = {
+    "disentangle_dream": ("learning_rate = 1e-3", "max_epochs = 30"),
+    "disentangle_meat": ("learning_rate = 3e-4", "max_epochs = 40"),
+    "disentangle_paper": ("max_epochs = 300",),
+    "disentangle": (),
+}
+TATOEBA = ("cmn", "deu", "est", "ron", "ara", "jpn", "kaz", "swh", "tam", "tha")
 
 
 def detokenised(line: str) -> str:
@@ -50,9 +57,10 @@ def training_pairs(data: Path, count: int) -> dict[str, list[tuple[str, str]]]:
 class Scorer:
     """Embeds the rated text once for each frozen encoder, which all seeds and most heads share."""
 
-    def __init__(self, sets: list[qe.Rated]) -> None:
-        self.sets = sets
+    def __init__(self, sets: list[qe.Rated], retrieval: dict[str, list[tuple[str, str]]]) -> None:
+        self.sets, self._retrieval = sets, retrieval
         self.texts, self.languages = qe.texts_of(sets)
+        self.texts += [text for pairs in retrieval.values() for pair in pairs for text in pair]
         self._known: dict[tuple[object, ...], np.ndarray] = {}
 
     def vectors(self, model: Model) -> np.ndarray:
@@ -63,14 +71,22 @@ class Scorer:
 
     def row(self, name: str, runs: list[np.ndarray]) -> dict[str, str]:
         ratings = [rated.ratings for rated in self.sets]
-        found = np.array([[*map(qe.pearson, qe.cosines(self.sets, x), ratings)] for x in runs])
+        count = len(self.languages)
+        cosines = [qe.cosines(self.sets, x[:count]) for x in runs]
+        found = np.array([[*map(qe.pearson, own, ratings)] for own in cosines])
+        accuracies = [self._accuracy(x[count:]) for x in runs if len(x) > count]
         means = found.mean(axis=1)
         return {
             "vectors": name,
             **{s.pair: f"{r:.3f}" for s, r in zip(self.sets, found.mean(axis=0), strict=True)},
             "mean": f"{means.mean():.3f}",
             "over_seeds": f"{means.min():.3f} to {means.max():.3f}" if runs[1:] else "",
+            "Tatoeba": f"{np.mean(accuracies):.2f}" if accuracies else "",
         }
+
+    def _accuracy(self, vectors: np.ndarray) -> float:
+        rows = tatoeba.evaluate(self._retrieval, lambda _: vectors).tables["languages"]
+        return float(np.mean([row["xx_to_en"] for row in rows]))
 
 
 def language_means(model: Model, pairs: dict[str, list[tuple[str, str]]]) -> dict[str, np.ndarray]:
@@ -87,20 +103,26 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("scratch", type=Path)
     parser.add_argument("--model", default=DEFAULT_MODEL)
-    parser.add_argument("--pairs", type=int, default=1200, help="for each language pair")
+    parser.add_argument("--pairs", type=int, default=3000, help="for each language pair")
     parser.add_argument("--heads", default=",".join(HEADS))
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--split", default="test", choices=("dev", "test"))
+    parser.add_argument(
+        "--tatoeba", metavar="FOLDER", help="also score retrieval, in ten languages"
+    )
     args = parser.parse_args()
     args.scratch.mkdir(parents=True, exist_ok=True)
     pairs, flags = training_pairs(args.data, args.pairs), []
     for name, rows in pairs.items():
         (args.scratch / f"{name}.tsv").write_text("".join(f"{a}\t{b}\n" for a, b in rows), "utf-8")
         flags.append(f"--pairs={name}={args.scratch}/{name}.tsv")
-    scorer, start = Scorer(qe.read(str(args.data), (), args.split)), load_model(args.model)
+    retrieval = tatoeba.read(args.tatoeba, TATOEBA) if args.tatoeba else {}
+    scorer = Scorer(qe.read(str(args.data), (), args.split), retrieval)
+    start = load_model(args.model)
     pooled = meaning.frozen_encoder(start, 0)
     means = language_means(pooled, pairs)
-    centred = scorer.vectors(pooled) - np.array([means[code] for code in scorer.languages])
+    offsets = np.array([means[code] for code in scorer.languages])
+    centred = scorer.vectors(pooled)[: len(offsets)] - offsets
     table = [
         scorer.row("the encoder's embedding", [scorer.vectors(start)]),
         scorer.row("its pooled vector", [scorer.vectors(pooled)]),
@@ -116,6 +138,7 @@ def main() -> None:
                 f"--gin_file={head}.gin",
                 f"--gin_bindings=Run.seed = {seed}",
                 f"--workdir={workdir}",
+                *(f"--gin_bindings=Disentangling.{binding}" for binding in HEADS.get(head, ())),
             )
             run_command("train", *flags, *own, quiet=True)
             model = load_model(str(workdir))

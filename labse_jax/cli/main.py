@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from labse_jax import __version__
 from labse_jax.cli import (
     align,
+    compare,
     corpus,
     embed,
     evaluate,
@@ -27,6 +28,7 @@ from labse_jax.errors import Preempted, UserError
 _COMMANDS = {
     "train": train,
     "plan": plan,
+    "compare": compare,
     "embed": embed,
     "eval": evaluate,
     "mine": mine,

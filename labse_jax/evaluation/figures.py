@@ -1,4 +1,4 @@
-"""Pictures: a benchmark's bars, a run's curves and a corpus's sizes."""
+"""Pictures: a benchmark's bars, runs' curves and a corpus's sizes."""
 
 import io
 import os
@@ -7,11 +7,15 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from labse_jax import storage
 from labse_jax.errors import require
 from labse_jax.evaluation.report import Pictures, Report
+
+# Steps and values, by stage and kind of metric.
+Curves = dict[tuple[str, str], list[tuple[int, float]]]
 
 
 def picture_format(path: str) -> str:
@@ -102,6 +106,32 @@ def draw_curves(metrics: Sequence[Mapping[str, Any]], path: str) -> None:
             accuracies.remove()
             losses.set(subplotspec=figure.add_gridspec()[0], xlabel="step")
             losses.tick_params(labelbottom=True)
+    _save(figure, path)
+
+
+def draw_comparison(runs: Mapping[str, Curves], path: str) -> None:
+    """A column for each stage, a row for each kind of metric, and a line for each run."""
+    keys = [key for curves in runs.values() for key in curves]
+    stages, kinds = (list(dict.fromkeys(part)) for part in zip(*keys, strict=True))
+    height = 2.6 * len(kinds) + 0.22 * len(runs)
+    figure = Figure((max(6.5, 3.6 * len(stages)), height), layout="constrained")
+    panels = figure.subplots(len(kinds), len(stages), squeeze=False, sharex="col")
+    lines = []
+    for at, curves in enumerate(runs.values()):
+        style: Any = {"color": f"C{at % 10}", "linestyle": ("-", "--", ":")[at // 10 % 3]}
+        lines.append(Line2D([], [], **style))
+        for (stage, kind), points in curves.items():
+            panel = panels[kinds.index(kind), stages.index(stage)]
+            panel.plot(*zip(*points, strict=True), marker="." * (len(points) < 30), **style)
+    for stage, column in zip(stages, panels.T, strict=True):
+        column[0].set(title=stage)
+        column[-1].set(xlabel="step")
+    for kind, row in zip(kinds, panels, strict=True):
+        row[0].set(ylabel=kind.replace("held_out_", "held-out "))
+    legend = figure.legend(lines, ["run"] * len(runs), loc="outside lower center", frameon=False)
+    # Set apart, or a name with a leading _ would be left out, and one with $ read as a formula.
+    for label, name in zip(legend.get_texts(), runs, strict=True):
+        label.set(text=name, parse_math=False)
     _save(figure, path)
 
 

@@ -40,7 +40,8 @@ class Likelihood:
 
     def log_probabilities(self, params: Params) -> np.ndarray:
         """Of each target, with its end token."""
-        layout, sums = self._objective.layout, [np.zeros(0)]
+        layout = self._objective.layout
+        sums: list[np.ndarray] = [np.zeros(0)]
         for batch in self._batches:
             losses = _losses(self._objective, params, layout.place(batch, layout.by_group))
             for segments, own in zip(batch["target"].segments, np.asarray(losses), strict=True):

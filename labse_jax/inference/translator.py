@@ -77,7 +77,7 @@ class Translator:
         pieces, length = self.model.pieces, self.model.config.max_positions
         found = pieces.first_ids(texts, length)
         sources = [(*ids[: length - 1], END) for ids in found]
-        results = {(END,): ""}
+        results: dict[tuple[int, ...], str] = {(END,): ""}
         distinct = sorted(set(sources) - {(END,)}, key=lambda ids: (len(ids), ids))
         advance(len(texts) - len(distinct))
         for row_length, alike in itertools.groupby(distinct, self._row_length):

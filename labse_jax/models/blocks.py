@@ -125,7 +125,7 @@ class Layer(nn.Module):
         return leaving("output_norm", x, dense("contract", config.width, hidden))
 
     def _cached(self, name: str, newest: jax.Array, step: jax.Array) -> jax.Array:
-        held = self.get_variable("cache", name)
+        held: jax.Array = self.get_variable("cache", name)
         held = jax.lax.dynamic_update_slice_in_dim(held, newest, step, axis=3)
         self.put_variable("cache", name, held)
         return held

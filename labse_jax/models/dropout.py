@@ -2,6 +2,7 @@
 
 import functools
 import math
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -15,7 +16,7 @@ class Dropout(nn.Module):
     def __call__(self, x: jax.Array) -> jax.Array:
         if not (self.train and self.rate):
             return x
-        draw = {"p": 1 - self.rate, "shape": x.shape}
+        draw: dict[str, Any] = {"p": 1 - self.rate, "shape": x.shape}
         kept = jax.lax.platform_dependent(
             self.make_rng("dropout"),
             cpu=functools.partial(hashed_mask, **draw),

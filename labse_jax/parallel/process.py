@@ -17,7 +17,8 @@ _KEEP_FREED_MEMORY = {-8: 1, -4: 0, -1: 2**31 - 1}
 
 
 def keep_compiled_programs() -> None:
-    if jax.config.jax_compilation_cache_dir or not jax.config.jax_enable_compilation_cache:
+    given = jax.config.values
+    if given["jax_compilation_cache_dir"] or not given["jax_enable_compilation_cache"]:
         return
     # A home folder can be shared by machines whose processors differ.
     processor = hashlib.sha256(" ".join(sorted(instruction_sets())).encode()).hexdigest()[:12]

@@ -16,6 +16,7 @@ from labse_jax.parallel import hosts
 from labse_jax.recipes.context import Context
 from labse_jax.recipes.held_out import HeldOutRetrieval
 from labse_jax.recipes.pair_vectors import Counted
+from labse_jax.recipes.workdir import RESULTS
 from labse_jax.text.languages import UNKNOWN
 from labse_jax.text.tables import markdown_table, markdown_text
 
@@ -81,7 +82,7 @@ def publish(context: Context, outcome: Outcome) -> None:
         else:
             save_model(model, f"{context.workdir}/model", replace=True)
         results = {"format": FORMAT, "held_out": outcome.held_out, "examples": outcome.examples}
-        storage.write_json(f"{context.workdir}/results.json", results)
+        storage.write_json(f"{context.workdir}/{RESULTS}", results)
     hosts.wait_for_all("published")
 
 

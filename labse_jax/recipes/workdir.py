@@ -16,6 +16,7 @@ from labse_jax.training.loop import checkpoint_folder
 
 FORMAT = 1
 RECORD = "run.json"
+RESULTS = "results.json"
 # These say how long a run goes on, where, or how it is watched: not which run it is.
 # Files are compared by content instead of by name.
 _MAY_CHANGE = frozenset(
@@ -24,7 +25,8 @@ _MAY_CHANGE = frozenset(
     Run.init Vocabulary.file Corpus.pairs Corpus.mono Corpus.replay Corpus.skip_bad_rows
     Pretraining.steps Ranking.steps Ranking.chunk_size Finetuning.epochs Run.profile_step
     Disentangling.max_epochs Disentangling.cache Translation.steps Translation.selected
-    Translation.selected_steps Translation.trusted_steps Translation.trusted_learning_rate
+    Translation.selected_steps Translation.trusted_steps
+    Translation.trusted_learning_rate
     """.split()
 )
 

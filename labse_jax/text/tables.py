@@ -33,8 +33,10 @@ def _cells(rows: Sequence[Mapping[str, Any]]) -> list[list[str]]:
     return [[column.replace("_", " ") for column in columns], *body]
 
 
-def plain_table(rows: Sequence[Mapping[str, Any]]) -> str:
+def plain_table(rows: Sequence[Mapping[str, Any]], literal_header: bool = False) -> str:
     cells = _cells(rows)
+    if literal_header:
+        cells[0] = list(map(printable, rows[0]))
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join(
         "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])])

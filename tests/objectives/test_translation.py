@@ -56,7 +56,9 @@ def test_packed_and_sharded_it_has_the_plain_loss_and_gradient():
         return optax.softmax_cross_entropy(predicted, wanted).mean(where=targets != PAD)
 
     expected, expected_gradient = jax.jit(jax.value_and_grad(plain_loss))(PARAMS)
-    assert float(loss) == pytest.approx(float(expected), rel=1e-5) and metrics["examples"] == len(PAIRS)
+    assert float(loss) == pytest.approx(float(expected), rel=1e-5) and metrics["examples"] == len(
+        PAIRS
+    )
     reference.assert_trees_close(gradient, expected_gradient)
 
 

@@ -16,7 +16,7 @@ import jax
 import numpy as np
 
 from labse_jax import storage
-from labse_jax.errors import require
+from labse_jax.errors import UserError, require
 from labse_jax.inference.likelihood import Likelihood
 from labse_jax.inference.translation_model import load_translation_model
 from labse_jax.objectives.translation import Translation
@@ -90,7 +90,10 @@ class ContrastScorer:
             self._check(corpus.languages)
         for corpus in corpora:
             if self.trusted:
-                self._train(corpus.languages)
+                try:
+                    self._train(corpus.languages)
+                except UserError as error:
+                    raise UserError(str(error).replace("--workdir", "--models")) from None
             contrast = _Contrast(self._folder(corpus.languages), job.request.precision)
             tasks = []
             for rows in corpus.in_batches():
