@@ -12,6 +12,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from labse_jax.inference.batching import in_input_order, packed_batches
 from labse_jax.inference.model import Model
+from labse_jax.inference.weights import release_pages
 from labse_jax.models.config import EncoderConfig
 from labse_jax.models.encoder import Encoder, Params
 from labse_jax.models.int8 import quantized
@@ -42,6 +43,7 @@ class Runner:
         self._params = {}
         for path, value in traverse_util.flatten_dict(model.params["encoder"]).items():
             placed = jax.device_put(np.ascontiguousarray(value), everywhere)
+            release_pages(value)
             is_narrow = path[0] == "body" and path[-1] == "kernel"
             if is_narrow and dtype == "int8":
                 placed, self._params[*path[:-1], "kernel_scale"] = _quantized(placed, 0)

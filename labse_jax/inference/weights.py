@@ -1,6 +1,7 @@
 """Our parameter tree to and from the tensors of a Hugging Face checkpoint."""
 
 import json
+import mmap
 import struct
 from collections.abc import Mapping
 from pathlib import Path
@@ -70,6 +71,15 @@ class TensorFile:
         return {"scale": self.get(f"{name}.weight", width), "bias": self.get(f"{name}.bias", width)}
 
 
+def release_pages(copied: np.ndarray) -> None:
+    """Of the file that an array is mapped from, if any. They are read again if they are needed."""
+    owner: object = copied
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    if isinstance(owner, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        owner.madvise(mmap.MADV_DONTNEED)
+
+
 def write_tensors(path: Path, tensors: Mapping[str, np.ndarray]) -> None:
     contiguous = {name: np.ascontiguousarray(value, np.float32) for name, value in tensors.items()}
     safetensors.numpy.save_file(contiguous, path, metadata={"format": "pt"})
@@ -106,6 +116,7 @@ def read_body(file: TensorFile, config: EncoderConfig) -> Params:
         prefix = f"encoder.layer.{index}"
         parts = [file.dense(f"{prefix}.attention.self.{part}", width, width) for part in _QKV]
         layer = {"qkv": {leaf: _fuse([p[leaf] for p in parts], config.heads) for leaf in parts[0]}}
+        release_pages(parts[0]["kernel"])
         for ours, (theirs, shape) in _layer_modules(config).items():
             read = file.dense if len(shape) == 2 else file.norm
             layer[ours] = read(f"{prefix}.{theirs}", *shape)
