@@ -10,35 +10,22 @@ from pathlib import Path
 
 import numpy as np
 from multi30k import lines_of, write_lines
+from noise import KINDS, spoiled
 from scipy.stats import mannwhitneyu
 from timing import hardware, run_command
 
 from labse_jax.text.lines import read_lines
 from labse_jax.text.tables import plain_table
 
-KINDS = ("misaligned", "truncated", "copied", "wrong language")
 _TRUSTED = 1000
 
 
 def spoil(data: Path, scratch: Path) -> np.ndarray:
     """Writes the noisy and the trusted pairs. Gives each noisy one's kind of fault, or "good"."""
     english, german, french = (lines_of(data, f"train.{code}") for code in ("en", "de", "fr"))
-    random, count = np.random.default_rng(0), len(english) - _TRUSTED
-    kinds = np.full(count, "good", object)
-    spoiled = random.permutation(count)[: count * 3 // 10]
-    kinds[spoiled] = np.resize(KINDS, len(spoiled))
-    rows = []
-    for at, kind in enumerate(kinds):
-        words = german[at].split()
-        targets = {
-            "good": german[at],
-            "misaligned": german[(at + random.integers(1, count)) % count],
-            "truncated": " ".join(words[: max(1, int(len(words) * random.uniform(0.3, 0.7)))]),
-            "copied": english[at],
-            "wrong language": french[at],
-        }
-        rows.append(f"{english[at]}\t{targets[kind]}")
-    write_lines(scratch / "noisy.tsv", rows)
+    count = len(english) - _TRUSTED
+    targets, kinds = spoiled(english[:count], german[:count], french)
+    write_lines(scratch / "noisy.tsv", map("{}\t{}".format, english, targets))
     write_lines(scratch / "trusted.tsv", map("{}\t{}".format, english[count:], german[count:]))
     return kinds
 

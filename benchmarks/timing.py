@@ -53,6 +53,8 @@ def measured(command: Sequence[object], quiet: bool = False) -> tuple[float, flo
     with tempfile.NamedTemporaryFile() as peak:
         start, output = time.perf_counter(), subprocess.DEVNULL if quiet else None
         wrapped = [sys.executable, "-c", _MEASURE, peak.name, *map(str, command)]
-        subprocess.run(wrapped, stdout=output, check=True)
+        # JAX, once imported here, would pass on a chattier level.
+        environment = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "3"}
+        subprocess.run(wrapped, stdout=output, env=environment, check=True)
         unit = 1 if sys.platform == "darwin" else 1024
         return time.perf_counter() - start, int(peak.read()) * unit / 1e9

@@ -31,6 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="for translate_big.gin: the pairs of the second phase; repeatable",
     )
     parser.add_argument(
+        "--miner", metavar="MODEL", help="for Ranking.hard_negatives: the model that finds them"
+    )
+    parser.add_argument(
         "--prepare_only", action="store_true", help="stop once the vocabulary and shards are ready"
     )
     options.add_beam(parser)
@@ -74,6 +77,7 @@ def run(args: argparse.Namespace) -> None:
         "Corpus.replay": args.replay,
         "Corpus.skip_bad_rows": args.skip_bad_rows,
         "Translation.selected": args.selected,
+        "Ranking.miner": args.miner,
         "Run.init": args.init,
     }
     overrides = {name: value for name, value in flags.items() if value}

@@ -21,7 +21,10 @@ from labse_jax.text.tokenizer import Tokenizer
 FORMAT = 1
 MANIFEST = "manifest.json"
 SIDES = ("source", "target")
-_CHUNK_ROWS = 4096
+# With hard negatives: the family of the pair, and then of each negative.
+FAMILIES = "families"
+NO_FAMILY = -1
+CHUNK_ROWS = 4096
 
 Featurize = Callable[[list[Texts]], Columns]
 
@@ -55,6 +58,10 @@ class Prepared:
         held_out = [len(self.held_out)] if self.held_out else []
         sizes = self.shard_sizes if split == "train" else held_out
         return [(_shard_path(self.folder, split, index), n) for index, n in enumerate(sizes)]
+
+
+def negative_columns(count: int) -> tuple[str, ...]:
+    return tuple(f"negative_{index}" for index in range(count))
 
 
 def _shard_path(folder: str, split: str, index: int) -> str:
@@ -98,6 +105,7 @@ class Preparation:
     cap: int | None
     min_shards: int
     seed: int
+    chunk_rows: int = CHUNK_ROWS
 
     def write(
         self,
@@ -108,7 +116,7 @@ class Preparation:
         bad_rows: BadRows,
     ) -> None:
         held_out = HeldOut(self.held_out_fraction)
-        chunks = map(self.featurize, _in_chunks(held_out.without(rows)))
+        chunks = map(self.featurize, _in_chunks(held_out.without(rows), self.chunk_rows))
         scratch = None
         if not storage.is_remote(folder):
             storage.filesystem(folder).makedirs(scratch := folder, exist_ok=True)
@@ -136,6 +144,6 @@ class Preparation:
         storage.write_json(f"{folder}/{MANIFEST}", manifest)
 
 
-def _in_chunks(rows: Iterable[Texts]) -> Iterator[list[Texts]]:
+def _in_chunks(rows: Iterable[Texts], size: int) -> Iterator[list[Texts]]:
     rest = iter(rows)
-    return iter(lambda: list(itertools.islice(rest, _CHUNK_ROWS)), [])
+    return iter(lambda: list(itertools.islice(rest, size)), [])

@@ -10,7 +10,7 @@ import numpy as np
 
 from labse_jax.data.masking import Masker
 from labse_jax.data.mixture_reader import Example, MixtureReader, Position, Reading
-from labse_jax.data.shards import SIDES, Prepared
+from labse_jax.data.shards import FAMILIES, NO_FAMILY, SIDES, Prepared
 from labse_jax.text.packing import (
     MaskedShape,
     Packed,
@@ -44,7 +44,10 @@ def rows_needed(
 
 @dataclass(frozen=True)
 class PairStream:
-    """Batches for ranking. With `sides = ("target",)`, the sources come as anchor vectors."""
+    """Batches for ranking. With `sides = ("target",)`, the sources come as anchor vectors.
+
+    Sides after the target are its hard negatives.
+    """
 
     reading: Reading
     groups: int
@@ -78,12 +81,16 @@ class PairStream:
             taken.append(example)
             reader.advance()
         unused = ((0, pairs - len(taken)), (0, 0))
-        keys = [[zlib.crc32(example[side].tobytes()) for side in SIDES] for example in taken]
+        keyed = *SIDES, *self.sides[2:]
+        keys = [[zlib.crc32(example[side].tobytes()) for side in keyed] for example in taken]
         chunk = {
             "rows": packer.packed(pairs * len(self.sides), self.pad_id),
             "keys": np.pad(np.array(keys, np.uint32), unused),
             "valid": np.arange(pairs) < len(taken),
         }
+        if FAMILIES in taken[0]:
+            families = np.array([example[FAMILIES] for example in taken], np.int32)
+            chunk[FAMILIES] = np.pad(families, unused, constant_values=NO_FAMILY)
         if "anchor" in taken[0]:
             chunk["anchors"] = np.pad(np.array([x["anchor"] for x in taken], np.float32), unused)
         return chunk

@@ -7,7 +7,7 @@ import seqio
 import tensorflow as tf
 import tensorflow_text
 
-from labse_jax.data.shards import SIDES, Prepared, read_shard
+from labse_jax.data.shards import FAMILIES, SIDES, Prepared, negative_columns, read_shard
 from labse_jax.text.pieces import END, SentencePieces
 from labse_jax.text.tokenizer import Tokenizer
 
@@ -90,7 +90,7 @@ def _frame(tokenizer: Tokenizer, *segments: Any) -> Any:
 
 def _frame_each(tokenizer: Tokenizer, batch: Batch, length: int) -> Batch:
     return {
-        name: column if name == "anchor" else _frame(tokenizer, column[:, : length - 2])
+        name: column if name in ("anchor", FAMILIES) else _frame(tokenizer, column[:, : length - 2])
         for name, column in batch.items()
     }
 
@@ -149,8 +149,10 @@ def _add_mixture(name: str, kinds: Sequence[tuple[list[Any], float]], temperatur
     return seqio.MixtureRegistry.add(name, [(task, rate) for task, rate in rated if rate])
 
 
-def _pair_tasks(kind: str, groups: Sequence[Prepared], tokenizer: Tokenizer) -> list[Any]:
-    columns = {name: name for name in (*SIDES, *(["anchor"] if kind == "anchored" else []))}
+def _pair_tasks(
+    kind: str, groups: Sequence[Prepared], tokenizer: Tokenizer, more: Sequence[str] = ()
+) -> list[Any]:
+    columns = {name: name for name in (*SIDES, *more)}
     prepare, features = (_join_sides, ("tokens",)) if kind == "tlm" else (_frame_each, SIDES)
     return [
         _add_task(
@@ -164,9 +166,12 @@ def _pair_tasks(kind: str, groups: Sequence[Prepared], tokenizer: Tokenizer) -> 
     ]
 
 
-def ranking_mixture(pairs: Sequence[Prepared], tokenizer: Tokenizer, temperature: float) -> Any:
+def ranking_mixture(
+    pairs: Sequence[Prepared], tokenizer: Tokenizer, temperature: float, negatives: int = 0
+) -> Any:
+    more = (*negative_columns(negatives), FAMILIES) if negatives else ()
     return _add_mixture(
-        "labse_ranking", [(_pair_tasks("ranking", pairs, tokenizer), 1)], temperature
+        "labse_ranking", [(_pair_tasks("ranking", pairs, tokenizer, more), 1)], temperature
     )
 
 
@@ -180,7 +185,9 @@ def anchored_mixture(
     kinds: Sequence[tuple[Sequence[Prepared], float]], tokenizer: Tokenizer, temperature: float
 ) -> Any:
     """Each set of groups with its share of the examples."""
-    tasks = [(_pair_tasks("anchored", groups, tokenizer), share) for groups, share in kinds]
+    tasks = [
+        (_pair_tasks("anchored", groups, tokenizer, ["anchor"]), share) for groups, share in kinds
+    ]
     return _add_mixture("labse_anchored", tasks, temperature)
 
 

@@ -10,6 +10,7 @@ import tokenizers
 
 from labse_jax.errors import require
 from labse_jax.inference.model import Model
+from labse_jax.inference.weights import joined_rows
 from labse_jax.text.tokenizer import JOINER, Tokenizer
 
 _WORD_START = "▁"
@@ -134,7 +135,7 @@ def extended(model: Model, pieces: Pieces, added: Sequence[str]) -> Model:
     """Appends pieces. Every old piece keeps its id and its row."""
     size = model.tokenizer.size
     by_row = {
-        name: np.concatenate([model.params[name][:size], starting_rows(model, pieces, added, name)])
+        name: joined_rows(model.params[name][:size], starting_rows(model, pieces, added, name))
         for name in _BY_ROW
         if name in model.params
     }

@@ -18,6 +18,7 @@ from labse_jax.models.encoder import Params
 Tensors = dict[str, np.ndarray]
 TABLE = "embeddings.word_embeddings.weight"
 _FLOATS = {"F32": np.float32, "F16": np.float16, "BF16": jnp.bfloat16, "F64": np.float64}
+_COPIED_ROWS = 32768
 _QKV = ("query", "key", "value")
 # Released checkpoints spell the same tensors in several ways.
 _SPELLINGS = (
@@ -78,6 +79,19 @@ def release_pages(copied: np.ndarray) -> None:
         owner = owner.base
     if isinstance(owner, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
         owner.madvise(mmap.MADV_DONTNEED)
+
+
+def joined_rows(*parts: np.ndarray) -> np.ndarray:
+    """A float32 copy, made in steps, so that a mapped table is never in memory beside it."""
+    result = np.empty((sum(map(len, parts)), *parts[0].shape[1:]), np.float32)
+    done = 0
+    for part in parts:
+        for start in range(0, len(part), _COPIED_ROWS):
+            rows = part[start : start + _COPIED_ROWS]
+            result[done : done + len(rows)] = rows
+            done += len(rows)
+            release_pages(part)
+    return result
 
 
 def write_tensors(path: Path, tensors: Mapping[str, np.ndarray]) -> None:

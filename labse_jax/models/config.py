@@ -21,7 +21,10 @@ class Normalize:
 
 @dataclass(frozen=True)
 class EncoderConfig:
-    """A post-norm BERT encoder, its pooling, and the steps of `head` that follow."""
+    """A post-norm BERT encoder, its pooling, and the steps of `head` that follow.
+
+    With no layers, it is a deep averaging network.
+    """
 
     vocab_size: int
     width: int = 768
@@ -39,9 +42,11 @@ class EncoderConfig:
     remat: bool = False
 
     def __post_init__(self) -> None:
-        for name in ("vocab_size", "width", "layers", "heads", "feed_forward", "max_positions"):
+        for name in ("vocab_size", "width", "heads", "feed_forward", "max_positions"):
             value = getattr(self, name)
             require(isinstance(value, int) and value > 0, f"{name} must be a positive integer")
+        require(isinstance(self.layers, int) and self.layers >= 0, "layers must be a count")
+        require(self.layers or self.pooling == "mean", "without layers, pooling must be mean")
         require(self.width % self.heads == 0, f"{self.heads} heads do not divide {self.width}")
         require(self.pooling in ("cls", "mean"), f"pooling is cls or mean, not {self.pooling!r}")
         require(0 <= self.dropout < 1, f"dropout must be from 0 to below 1, not {self.dropout}")

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from labse_jax.losses.ranking import Pairs
 from labse_jax.models.config import EncoderConfig
 from labse_jax.models.encoder import Params, init_params, unit_length
-from labse_jax.objectives.embedding import encode, packed_spec
+from labse_jax.objectives.embedding import encode, packed_spec, token_vectors
 from labse_jax.objectives.ranking import sharded_ranking_loss
 from labse_jax.parallel.layout import Layout
 from labse_jax.parallel.table import look_up, padded_rows
@@ -60,7 +60,7 @@ class Adaptation:
         vectors = jnp.where(
             is_new[..., None],
             jnp.sum(parts * present, axis=-2) / jnp.sqrt(jnp.maximum(present.sum(axis=-2), 1)),
-            look_up(self.layout, params["table"], jnp.where(is_new, 0, rows.tokens)),
+            token_vectors(self.layout, params, jnp.where(is_new, 0, rows.tokens), "float32"),
         )
         return encode(self.config, self.layout, params["encoder"], vectors, rows, key)
 

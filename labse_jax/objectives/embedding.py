@@ -5,7 +5,14 @@ import jax
 from labse_jax.models.config import EncoderConfig
 from labse_jax.models.encoder import Encoder, Params
 from labse_jax.parallel.layout import Layout
+from labse_jax.parallel.table import look_up
 from labse_jax.text.packing import Packed
+
+
+def token_vectors(layout: Layout, params: Params, ids: jax.Array, dtype: str) -> jax.Array:
+    """With `renumbering`, the table holds only some of the vocabulary's rows."""
+    rows = params["renumbering"][ids] if "renumbering" in params else ids
+    return look_up(layout, params["table"], rows, dtype)
 
 
 def encode(

@@ -6,29 +6,37 @@ from typing import Any
 import jax
 from jax.sharding import PartitionSpec
 
-from labse_jax.losses.ranking import Pairs, ranking_loss
+from labse_jax.losses.ranking import NearMisses, Pairs, ranking_loss
 from labse_jax.models.config import EncoderConfig
 from labse_jax.models.encoder import Params, init_params, unit_length
-from labse_jax.objectives.embedding import encode, packed_spec
+from labse_jax.objectives.embedding import encode, packed_spec, token_vectors
 from labse_jax.parallel.layout import DATA, Layout
-from labse_jax.parallel.table import look_up, padded_rows
+from labse_jax.parallel.table import padded_rows
 from labse_jax.text.packing import Packed, PairShape
 
 
 def sharded_ranking_loss(
-    layout: Layout, pairs: Pairs, margin: float, scale: float, gather: bool = True
+    layout: Layout,
+    pairs: Pairs,
+    margin: float,
+    scale: float,
+    gather: bool = True,
+    misses: NearMisses | None = None,
 ) -> tuple[jax.Array, jax.Array]:
     return jax.shard_map(
-        lambda own: ranking_loss(own, margin, scale, DATA, gather),
+        lambda own, own_misses: ranking_loss(own, margin, scale, DATA, gather, own_misses),
         mesh=layout.mesh,
         in_specs=PartitionSpec(DATA),
         out_specs=PartitionSpec(),
-    )(pairs)
+    )(pairs, misses)
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """A batch has the axes [groups, chunks, ...]. Pair p of a chunk is in slots 2p and 2p + 1."""
+    """A batch has the axes [groups, chunks, ...].
+
+    A pair's slots follow each other: its source, its target, and then its hard negatives.
+    """
 
     config: EncoderConfig
     layout: Layout
@@ -36,33 +44,33 @@ class Ranking:
     margin: float = 0.3
     scale: float = 100.0
     gather_negatives: bool = True
+    hard_negatives: int = 0
 
     def batch_spec(self) -> dict[str, Any]:
         shape, lead = self.shape, (self.layout.groups, self.shape.chunks)
-        return {
-            "rows": packed_spec(lead, shape.rows, shape.length, 2 * shape.pairs),
-            "keys": jax.ShapeDtypeStruct((*lead, shape.pairs, 2), "uint32"),
+        sides = 2 + self.hard_negatives
+        spec = {
+            "rows": packed_spec(lead, shape.rows, shape.length, sides * shape.pairs),
+            "keys": jax.ShapeDtypeStruct((*lead, shape.pairs, sides), "uint32"),
             "valid": jax.ShapeDtypeStruct((*lead, shape.pairs), "bool"),
         }
+        if self.hard_negatives:
+            spec["families"] = jax.ShapeDtypeStruct((*lead, shape.pairs, sides - 1), "int32")
+        return spec
 
     def init(self, key: jax.Array) -> Params:
         params = init_params(self.config, key, padded_rows(self.config.vocab_size))
         return {name: params[name] for name in ("table", "encoder")}
 
-    def _vectors(self, params: Params, tokens: jax.Array) -> jax.Array:
-        """With `renumbering`, the table holds only some of the vocabulary's rows."""
-        ids = params["renumbering"][tokens] if "renumbering" in params else tokens
-        return look_up(self.layout, params["table"], ids, self.config.dtype)
-
     def embed(self, params: Params, rows: Packed) -> jax.Array:
-        vectors = self._vectors(params, rows.tokens)
+        vectors = token_vectors(self.layout, params, rows.tokens, self.config.dtype)
         return encode(self.config, self.layout, params["encoder"], vectors, rows, None)
 
     def loss(self, params: Params, batch: Any, key: jax.Array) -> tuple[jax.Array, dict[str, Any]]:
         def embed_chunk(chunk: tuple[jax.Array, Packed, jax.Array]) -> jax.Array:
             return encode(self.config, self.layout, params["encoder"], *chunk)
 
-        vectors = self._vectors(params, batch["rows"].tokens)
+        vectors = token_vectors(self.layout, params, batch["rows"].tokens, self.config.dtype)
         by_chunk = jax.tree.map(lambda x: x.swapaxes(0, 1), (vectors, batch["rows"]))
         chunks = (*by_chunk, jax.random.split(key, self.shape.chunks))
         if self.shape.chunks == 1:
@@ -71,11 +79,15 @@ class Ranking:
             # Gradient caching. The first pass keeps only embeddings; the backward pass encodes
             # each chunk again, under the same dropout key, to meet its embeddings' gradient.
             embeddings = jax.lax.map(jax.checkpoint(embed_chunk), chunks).swapaxes(0, 1)
-        sides = unit_length(embeddings).reshape(-1, 2, self.config.dimension)
         valid = batch["valid"].reshape(-1)
-        pairs = Pairs(sides[:, 0], sides[:, 1], batch["keys"].reshape(-1, 2), valid)
+        sides = unit_length(embeddings).reshape(len(valid), -1, self.config.dimension)
+        keys = batch["keys"].reshape(len(valid), -1)
+        pairs, misses = Pairs(sides[:, 0], sides[:, 1], keys[:, :2], valid), None
+        if self.hard_negatives:
+            families = batch["families"].reshape(len(valid), -1)
+            misses = NearMisses(sides[:, 2:], keys[:, 2:], families[:, 1:], families[:, 0])
         loss, accuracy = sharded_ranking_loss(
-            self.layout, pairs, self.margin, self.scale, self.gather_negatives
+            self.layout, pairs, self.margin, self.scale, self.gather_negatives, misses
         )
         tokens = (batch["rows"].segments > 0).sum()
         return loss, {"accuracy": accuracy, "examples": valid.sum(), "tokens": tokens}

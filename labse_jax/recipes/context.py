@@ -56,8 +56,11 @@ class Context:
         """The shape of the starting model if there is one, else that of the settings."""
         run, encoder = self.settings.run, self.settings.encoder
         if start is None:
-            head = (Projection(encoder.width), Normalize())
-            config = EncoderConfig(vocab_size, head=head, **dataclasses.asdict(encoder))
+            shape = dataclasses.asdict(encoder)
+            widths = *shape.pop("dense_layers"), encoder.width
+            config = EncoderConfig(
+                vocab_size, head=(*map(Projection, widths), Normalize()), **shape
+            )
         else:
             config = start.config
             if config.head[-1:] != (Normalize(),):

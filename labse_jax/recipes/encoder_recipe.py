@@ -1,19 +1,20 @@
 """The paper's recipe: a vocabulary, pretraining and ranking, or one of the last two alone."""
 
 import dataclasses
+import logging
 from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
 
 from labse_jax.data.groups import Group
 from labse_jax.data.shards import Prepared, token_ids
 from labse_jax.errors import require
 from labse_jax.inference.model import Model
+from labse_jax.inference.weights import joined_rows, release_pages
 from labse_jax.models.config import EncoderConfig
 from labse_jax.models.encoder import Params
 from labse_jax.recipes import pretrain, rank
 from labse_jax.recipes.context import Context, Planned, fetch
+from labse_jax.recipes.hard_negatives import POOL_ROWS, WithNegatives
 from labse_jax.recipes.held_out import HeldOutRetrieval
 from labse_jax.recipes.outcome import Outcome, accuracy_before, retrieval_outcome
 from labse_jax.recipes.preparation import prepare, prepare_on_beam, run_tokenizer
@@ -22,6 +23,8 @@ from labse_jax.text.tokenizer import Tokenizer
 from labse_jax.training.interfaces import Position
 from labse_jax.training.loop import Stage
 from labse_jax.training.step import random_params
+
+log = logging.getLogger(__name__)
 
 
 def planned(context: Context, start: Model | None) -> dict[str, Planned]:
@@ -46,6 +49,12 @@ def check(context: Context, groups: Sequence[Group], start: Model | None) -> Non
     )
     if "rank" in settings.run.stages:
         require(settings.corpus.pairs, "ranking needs parallel text: give --pairs en-de=FILE")
+        require(
+            settings.ranking.miner or not settings.ranking.hard_negatives,
+            "hard negatives need a model to mine them: give --miner MODEL; dan.gin trains one",
+        )
+        if settings.ranking.negatives == "local" and context.layout.groups == 1:
+            log.warning("On one device all negatives are local; JAX_NUM_CPU_DEVICES=8 makes more")
     planned(context, start)
 
 
@@ -59,10 +68,19 @@ def prepare_text(
     config = context.encoder_config(tokenizer.size, start)
     used = [g for g in groups if len(g.languages) == 2 or "pretrain" in settings.run.stages]
     limit = config.max_positions - 2
+    mined = [g for g in used if len(g.languages) == 2 and settings.ranking.miner]
     if context.beam:
-        prepare_on_beam(context.workdir, used, tokenizer, limit, settings, context.beam)
+        plain = [group for group in used if group not in mined]
+        prepare_on_beam(context.workdir, plain, tokenizer, limit, settings, context.beam)
     featurize = token_ids(tokenizer, limit)
-    return config, tokenizer, [prepare(context.workdir, g, featurize, settings) for g in used]
+    with_negatives = WithNegatives(featurize, mined, settings)
+    prepared = [
+        prepare(context.workdir, group, with_negatives, settings, POOL_ROWS)
+        if group in mined
+        else prepare(context.workdir, group, featurize, settings)
+        for group in used
+    ]
+    return config, tokenizer, prepared
 
 
 def run(context: Context, groups: Sequence[Group], start: Model | None) -> Outcome:
@@ -92,7 +110,9 @@ def run(context: Context, groups: Sequence[Group], start: Model | None) -> Outco
         if start is None:
             return random_params(objective, context.layout, settings.run.seed)
         table = start.params["table"] if rows is None else start.params["table"][rows]
-        return context.place({"table": table, "encoder": start.params["encoder"]})
+        placed = context.place({"table": table, "encoder": start.params["encoder"]})
+        release_pages(start.params["table"])
+        return placed
 
     def begin() -> tuple[Params, Position]:
         if not pretrains:
@@ -105,7 +125,7 @@ def run(context: Context, groups: Sequence[Group], start: Model | None) -> Outco
     params, _ = context.train(stage, begin)
     weights = fetch(params, trained.vocab_size)
     if start and rows is not None:
-        table = start.params["table"].astype(np.float32)
+        table = joined_rows(start.params["table"])
         table[rows] = weights["table"]
         weights["table"] = table
     model = Model(config, weights, tokenizer, max_length)

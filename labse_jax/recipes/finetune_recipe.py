@@ -15,6 +15,7 @@ from labse_jax.data.streams import PairStream, rows_needed
 from labse_jax.errors import UserError, require
 from labse_jax.evaluation.retrieval import retrieval_accuracy
 from labse_jax.inference.model import Model
+from labse_jax.inference.weights import release_pages
 from labse_jax.models.config import EncoderConfig
 from labse_jax.models.encoder import Params, init_params
 from labse_jax.objectives.adaptation import NGRAMS_IN_PIECE, Adaptation
@@ -24,6 +25,7 @@ from labse_jax.recipes.finetune_text import FinetuneText
 from labse_jax.recipes.held_out import HeldOutRetrieval
 from labse_jax.recipes.ngram_rows import Ngrams
 from labse_jax.recipes.outcome import Outcome, accuracy_before, retrieval_outcome
+from labse_jax.recipes.rows_in_use import reached_rows, renumbering
 from labse_jax.text.packing import PairShape
 from labse_jax.training.interfaces import Position
 from labse_jax.training.loop import Stage
@@ -114,14 +116,19 @@ def run(context: Context, groups: Sequence[Group], start: Model | None) -> Outco
     )
     before = accuracy_before(context, lambda: _starting_accuracy(text))
     vars(text).pop("embedder", None)
+    release_pages(_required(start).params["table"])
 
     layers = {"encoder": model.params["encoder"]}
-    fixed = {"table": model.params["table"][:old_rows], "spellings": ngrams.spellings}
+    old_table = model.params["table"][:old_rows]
+    fixed = {"table": old_table, "spellings": ngrams.spellings}
+    if reached := reached_rows(text.pairs + text.replay, model):
+        used = np.array([row for row in reached if row < old_rows])
+        fixed |= {"table": old_table[used], "renumbering": renumbering(used, old_rows)}
     frozen = context.place(fixed | ({} if settings.train_layers else layers))
 
     def begin() -> tuple[Params, Position]:
         log.info("Fitting the new pieces to their translations")
-        rows = ngrams.fitted_rows(_id_pairs(text.pairs), fixed["table"])
+        rows = ngrams.fitted_rows(_id_pairs(text.pairs), old_table)
         return context.place({"ngram_table": rows, **(layers if settings.train_layers else {})}), {}
 
     retrieval = HeldOutRetrieval(

@@ -27,6 +27,7 @@ _LOCAL_NAMES = (
     "Corpus.replay",
     "Vocabulary.file",
     "Run.init",
+    "Ranking.miner",
     "Disentangling.cache",
     "Translation.selected",
 )

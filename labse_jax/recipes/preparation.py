@@ -11,7 +11,7 @@ from tqdm import tqdm
 from labse_jax import storage
 from labse_jax.data.groups import SKIP_HINT, Group, HeldOut
 from labse_jax.data.ragged import Columns
-from labse_jax.data.shards import MANIFEST, Featurize, Preparation, Prepared, token_ids
+from labse_jax.data.shards import CHUNK_ROWS, MANIFEST, Featurize, Preparation, Prepared, token_ids
 from labse_jax.data.word_counts import WordCounts
 from labse_jax.parallel import hosts
 from labse_jax.parallel.beam import Beam
@@ -122,11 +122,23 @@ class _Shard:
     size: int = 1
 
     @classmethod
-    def of(cls, workdir: str, group: Group, featurize: Featurize, settings: Settings) -> "_Shard":
+    def of(
+        cls,
+        workdir: str,
+        group: Group,
+        featurize: Featurize,
+        settings: Settings,
+        chunk_rows: int = CHUNK_ROWS,
+    ) -> "_Shard":
         corpus = settings.corpus
         cap = corpus.max_pairs if len(group.languages) == 2 else corpus.max_sentences
         how = Preparation(
-            featurize, corpus.held_out_fraction, cap, min_shards(corpus), settings.run.seed
+            featurize,
+            corpus.held_out_fraction,
+            cap,
+            min_shards(corpus),
+            settings.run.seed,
+            chunk_rows,
         )
         return cls(group, corpus, how, f"{workdir}/data/{group.name}")
 
@@ -177,11 +189,17 @@ def prepare_on_beam(
         run_stages([Stage("Preparing shards", " languages", tasks)], beam)
 
 
-def prepare(workdir: str, group: Group, featurize: Featurize, settings: Settings) -> Prepared:
-    task, is_pairs = _Shard.of(workdir, group, featurize, settings), len(group.languages) == 2
+def prepare(
+    workdir: str,
+    group: Group,
+    featurize: Featurize,
+    settings: Settings,
+    chunk_rows: int = CHUNK_ROWS,
+) -> Prepared:
+    task = _Shard.of(workdir, group, featurize, settings, chunk_rows)
     hosts.once(task.output, task.run)
     prepared = Prepared.read(task.folder)
-    unit = "pairs" if is_pairs else "sentences"
+    unit = "pairs" if len(group.languages) == 2 else "sentences"
     skipped = f", {prepared.skipped_rows:,} bad row(s) skipped" if prepared.skipped_rows else ""
     log.info(
         "%s: %s %s to train on, %s held out%s",

@@ -36,6 +36,7 @@ def plan(context: Context, config: EncoderConfig) -> dict[str, tuple[MaskedWords
     """Each stacking stage has twice the layers of the one before, and a new optimiser."""
     settings = context.settings.pretraining
     require_length("Pretraining.length", settings.length, config)
+    require(config.layers, "a model without Transformer layers cannot be pretrained")
     rows = context.per_group("Pretraining.batch_size", settings.batch_size)
     masked = min(settings.max_masked, math.ceil(settings.mask_rate * settings.length))
     shape = MaskedShape(rows, settings.length, masked)
@@ -43,7 +44,7 @@ def plan(context: Context, config: EncoderConfig) -> dict[str, tuple[MaskedWords
     stages = {}
     # A model that is given already has its depth, so only the last stage applies to it.
     for index in range(last if context.settings.run.init else 0, last + 1):
-        layers, rest = divmod(config.layers, 2 ** (last - index))
+        layers, rest = divmod(config.layers, 2 ** (last - index) if settings.stacking else 1)
         require(
             not rest,
             f"{last + 1} stacking stages need Encoder.layers to be a multiple of {2**last}",

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from labse_jax.data import tasks
-from labse_jax.data.shards import SIDES, Prepared
+from labse_jax.data.shards import SIDES, Prepared, negative_columns
 from labse_jax.data.streams import PairStream, rows_needed
 from labse_jax.errors import require
 from labse_jax.models.config import EncoderConfig
@@ -26,11 +26,18 @@ def plan(
         per_device % pairs == 0,
         f"Ranking.chunk_size = {pairs} must divide the {per_device} pairs of one device",
     )
-    rows = rows_needed(shares, SIDES, pairs, settings.length) if shares else 2 * pairs
+    sides = *SIDES, *["target"] * settings.hard_negatives
+    rows = rows_needed(shares, sides, pairs, settings.length) if shares else len(sides) * pairs
     shape = PairShape(per_device // pairs, pairs, rows, settings.length)
     gather = settings.negatives == "global"
     return Ranking(
-        config, context.layout, shape, settings.margin, settings.scale, gather
+        config,
+        context.layout,
+        shape,
+        settings.margin,
+        settings.scale,
+        gather,
+        settings.hard_negatives,
     ), Schedule(
         settings.steps,
         settings.learning_rate,
@@ -43,11 +50,15 @@ def plan(
 def wire(
     context: Context, config: EncoderConfig, tokenizer: Tokenizer, pairs: Sequence[Prepared]
 ) -> tuple[Ranking, Schedule, PairStream]:
-    mixture = tasks.ranking_mixture(pairs, tokenizer, context.settings.corpus.temperature)
+    negatives = context.settings.ranking.hard_negatives
+    mixture = tasks.ranking_mixture(
+        pairs, tokenizer, context.settings.corpus.temperature, negatives
+    )
+    sides = *SIDES, *negative_columns(negatives)
     reading = context.reading(mixture, context.settings.ranking.length)
     objective, schedule = plan(context, config, reading.group_shares())
     return (
         objective,
         schedule,
-        PairStream(reading, context.host_groups, objective.shape, tokenizer.pad_id),
+        PairStream(reading, context.host_groups, objective.shape, tokenizer.pad_id, sides),
     )

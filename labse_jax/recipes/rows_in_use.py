@@ -30,7 +30,7 @@ def rows_in_use(context: Context, groups: Sequence[Prepared], start: Model) -> n
         # Checkpoints without this record hold the whole table.
         has_begun = saved_steps(checkpoint_folder(context.workdir, "rank"))
         is_whole = has_begun or context.settings.ranking.whole_table
-        rows = None if is_whole else _reached(groups, start)
+        rows = None if is_whole else reached_rows(groups, start)
         storage.write_json(path, {"format": FORMAT, "rows": rows})
 
     hosts.once(path, decide)
@@ -40,7 +40,8 @@ def rows_in_use(context: Context, groups: Sequence[Prepared], start: Model) -> n
     return np.array(rows)
 
 
-def _reached(groups: Sequence[Prepared], start: Model) -> list[int] | None:
+def reached_rows(groups: Sequence[Prepared], start: Model) -> list[int] | None:
+    """None if they are most of the table."""
     used = np.zeros(start.config.vocab_size, bool)
     used[list(start.tokenizer.special_ids)] = True
     for group in groups:

@@ -56,6 +56,11 @@ def run_training(
         "translate" in settings.run.stages or not settings.translation.selected,
         "--selected is for a translation model's second phase",
     )
+    require(
+        not settings.ranking.miner
+        or ("rank" in settings.run.stages and settings.ranking.hard_negatives),
+        "--miner is for ranking with hard negatives: add --gin_file ablations/hard_negatives.gin",
+    )
     layout = Layout.create(settings.run.model_shards)
     start = load_start(settings)
     # Only now, so that a wrong path is reported without waiting for TensorFlow.
@@ -93,6 +98,8 @@ def _inputs(
         inputs["selected text"] = workdirs.describe_text(parse_source(spec, 2) for spec in selected)
     if settings.vocabulary.file:
         inputs["vocabulary"] = storage.fingerprint(settings.vocabulary.file)
+    if settings.ranking.miner:
+        inputs["miner"] = load_model(settings.ranking.miner).fingerprint()
     if start:
         inputs["starting model"] = start.fingerprint()
     return inputs

@@ -59,12 +59,13 @@ class Vocabulary:
 @dataclass(frozen=True)
 class Encoder:
     width: Count = 768
-    layers: Count = 12
+    layers: Natural = 12
     heads: Count = 12
     feed_forward: Count = 3072
     max_positions: Length = 512
     pooling: Literal["cls", "mean"] = "cls"
     dropout: BelowOne = 0.1
+    dense_layers: tuple[Count, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,7 @@ class Pretraining:
     mask_rate: Annotated[float, Field(gt=0, lt=1)] = 0.2
     max_masked: Count = 80
     tlm_share: Share = 0.5
+    stacking: bool = True
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,8 @@ class Ranking:
     scale: Positive = 100.0
     negatives: Literal["global", "local"] = "global"
     whole_table: bool = False
+    hard_negatives: Annotated[int, Field(ge=0, le=64)] = 0
+    miner: str | None = None
 
 
 @dataclass(frozen=True)
@@ -195,6 +199,10 @@ class Settings:
         require(
             0 < len(self.pretraining.steps) == len(self.pretraining.learning_rates),
             "Pretraining.steps and Pretraining.learning_rates need one entry for each stage",
+        )
+        require(
+            self.encoder.layers or self.run.init or self.run.stages == ("rank",),
+            "Encoder.layers = 0 is for ranking alone: Run.stages = ['rank']",
         )
 
 

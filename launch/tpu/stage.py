@@ -123,6 +123,8 @@ def stage(folder: Path, prefix: str, name: str, arguments: Sequence[str]) -> Non
     if init := args.init or settings.run.init:
         remote.append(f"--init={uploads.model(init)}")
         local.append(f"--init={init}")
+    if miner := args.miner or settings.ranking.miner:
+        remote.append(f"--miner={uploads.model(miner)}")
     if (file := settings.vocabulary.file) and not storage.is_remote(file):
         uploaded = f"{uploads.add({'tokenizer.json': file})}/tokenizer.json"
         remote.append(f"--gin_bindings=Vocabulary.file = {uploaded!r}")

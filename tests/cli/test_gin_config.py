@@ -51,6 +51,22 @@ def test_the_papers_configs_hold_the_papers_numbers():
     assert (schedule.steps, schedule.learning_rate, config.vocab_size) == (50_000, 1e-5, 501_153)
 
 
+ABLATIONS = sorted({path.stem for path in SHIPPED.glob("ablations/*.gin")} - {"baseline"})
+
+
+@pytest.mark.parametrize("base", ["paper.gin", "ablations/baseline.gin"])
+def test_each_ablation_changes_one_choice_of_the_paper(base):
+    baseline = settings_of(base)
+    same = {name for name in ABLATIONS if settings_of(base, f"ablations/{name}.gin") == baseline}
+    assert same == {"margin_0.3", "mlm_tlm"} and len(ABLATIONS) == 13
+
+
+def test_without_stacking_every_stage_has_the_full_depth():
+    context = Context(settings_of("paper.gin", "ablations/no_stacking.gin"), "", Layout.create())
+    stages = pretrain.plan(context, context.encoder_config(100, None)).values()
+    assert [objective.config.layers for objective, _ in stages] == [12, 12, 12]
+
+
 def test_translate_big_is_transformer_big_in_two_phases():
     context = Context(settings_of("translate_big.gin"), "", Layout.create())
     stages = translate_recipe.planned(context, None).values()

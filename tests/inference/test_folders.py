@@ -25,7 +25,12 @@ def edit_json(path, **changes):
 
 @pytest.mark.parametrize(
     "changes",
-    [{}, {"pooling": "mean", "head": ()}, {"head": (Normalize(), Projection(8, tanh=False))}],
+    [
+        {},
+        {"pooling": "mean", "head": ()},
+        {"head": (Normalize(), Projection(8, tanh=False))},
+        {"layers": 0, "pooling": "mean"},
+    ],
 )
 def test_a_model_comes_back_as_it_was_written(tmp_path, changes):
     model = dataclasses.replace(tiny_model(**changes), card="# Ünï")
