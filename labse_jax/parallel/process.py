@@ -12,8 +12,8 @@ from jax.experimental.compilation_cache import compilation_cache
 from labse_jax.parallel.hardware import instruction_sets
 
 _CACHE_BYTES = 1 << 30
-# glibc's mallopt: M_ARENA_MAX, M_MMAP_MAX and M_TRIM_THRESHOLD.
-_KEEP_FREED_MEMORY = {-8: 1, -4: 0, -1: 2**31 - 1}
+# The parameters of glibc's mallopt.
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -3, -4, -8
 
 
 def keep_compiled_programs() -> None:
@@ -35,7 +35,16 @@ def keep_compiled_programs() -> None:
 
 def keep_freed_memory() -> None:
     """On a CPU, each step would get its buffers from the kernel anew, a page fault at a time."""
+    _set_allocator({_ARENA_MAX: 1, _MMAP_MAX: 0, _TRIM_THRESHOLD: 2**31 - 1})
+
+
+def return_large_buffers() -> None:
+    """For a large model, whose freed buffers would leave holes of gigabytes, for little gain."""
+    _set_allocator({_MMAP_MAX: 65536, _MMAP_THRESHOLD: 2 << 20, _TRIM_THRESHOLD: 64 << 20})
+
+
+def _set_allocator(values: dict[int, int]) -> None:
     is_set = any(name.startswith(("MALLOC_", "GLIBC_TUNABLES")) for name in os.environ)
     if platform.libc_ver()[0] == "glibc" and not is_set:
-        for parameter, value in _KEEP_FREED_MEMORY.items():
+        for parameter, value in values.items():
             ctypes.CDLL(None).mallopt(parameter, value)

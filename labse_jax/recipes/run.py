@@ -13,10 +13,13 @@ from labse_jax.inference.translation_model import TranslationModel, load_transla
 from labse_jax.parallel import hosts
 from labse_jax.parallel.beam import Beam
 from labse_jax.parallel.layout import Layout
+from labse_jax.parallel.process import return_large_buffers
 from labse_jax.recipes import workdir as workdirs
 from labse_jax.recipes.settings import Settings
 from labse_jax.text.sources import parse_either, parse_source
 from labse_jax.training.metrics import read_metrics
+
+_LARGE_WIDTH = 512
 
 
 def recipe_of(settings: Settings) -> Any:
@@ -63,6 +66,8 @@ def run_training(
     )
     layout = Layout.create(settings.run.model_shards)
     start = load_start(settings)
+    if (start.config if start else settings.encoder).width >= _LARGE_WIDTH:
+        return_large_buffers()
     # Only now, so that a wrong path is reported without waiting for TensorFlow.
     from labse_jax.recipes.context import Context
     from labse_jax.recipes.outcome import publish
