@@ -25,7 +25,7 @@ from timing import hardware, in_turn, with_spread
 from labse_jax import SentenceEncoder
 from labse_jax.inference.folder_reader import load_model
 from labse_jax.inference.model import Model
-from labse_jax.mining.search import unit_rows
+from labse_jax.models.unit_vectors import unit_rows
 from labse_jax.parallel.hardware import resolve_precision
 from labse_jax.text.tables import plain_table
 

@@ -11,7 +11,8 @@ import jax
 import numpy as np
 from timing import hardware, in_turn, with_spread
 
-from labse_jax.mining.search import nearest_both_ways, unit_rows
+from labse_jax.mining.search import nearest_both_ways
+from labse_jax.models.unit_vectors import unit_rows
 
 K = 4
 

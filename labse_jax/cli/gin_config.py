@@ -14,12 +14,11 @@ from pathlib import Path
 from typing import Any
 
 import gin
-import pydantic
 
 from labse_jax import storage
 from labse_jax.corpus.settings import Cleaning
 from labse_jax.errors import UserError
-from labse_jax.recipes.settings import SECTIONS, Settings
+from labse_jax.recipes.settings import SECTIONS, Settings, checked
 from labse_jax.text.lines import read_lines
 
 _PACKAGE = Path(__file__).parents[1]
@@ -106,12 +105,8 @@ def load_cleaning(files: Sequence[str], bindings: Sequence[str]) -> Cleaning:
             gin.parse_config_file(name)
         gin.parse_config(list(bindings))
         values = gin.get_bindings("labse_jax.Cleaning")
-    try:
-        return pydantic.TypeAdapter(Cleaning).validate_python(values)
-    except pydantic.ValidationError as error:
-        first = error.errors()[0]
-        key = str(first["loc"][0])
-        raise UserError(f"Cleaning.{key} = {values[key]!r}: {first['msg']}") from None
+    cleaning: Cleaning = checked(Cleaning, values)
+    return cleaning
 
 
 def load_settings(

@@ -9,6 +9,7 @@ import numpy as np
 from labse_jax.errors import UserError, require
 from labse_jax.evaluation.report import Encode, Report, Row, find_files
 from labse_jax.mining.search import Matches, best_matches
+from labse_jax.mining.selection import kept_by_threshold
 from labse_jax.text.bucc_ids import two_columns
 from labse_jax.text.languages import canonical_language
 
@@ -66,16 +67,14 @@ def _read_task(stem: str, language: str, split: str) -> Task:
 
 def best_threshold(cosines: np.ndarray, correct: np.ndarray, gold_pairs: int) -> Row:
     """Precision, recall and F, in percent, at the threshold with the best F."""
-    order = np.argsort(-cosines, kind="stable")
-    ranked, hits = cosines[order], np.cumsum(correct[order])
-    f_scores = 2 * hits / (np.arange(1, len(hits) + 1) + gold_pairs)
-    # A threshold cannot separate equal scores.
-    last = int(np.argmax(np.where(np.append(ranked[1:] < ranked[:-1], True), f_scores, -1)))
+    thresholds, kept, hits = kept_by_threshold(cosines, correct)
+    f_scores = 2 * hits / (kept + gold_pairs)
+    best = f_scores.argmax()
     return {
-        "threshold": float(ranked[last]),
-        "precision": 100 * float(hits[last]) / (last + 1),
-        "recall": 100 * float(hits[last]) / gold_pairs,
-        "f": 100 * float(f_scores[last]),
+        "threshold": float(thresholds[best]),
+        "precision": 100 * float(hits[best] / kept[best]),
+        "recall": 100 * float(hits[best]) / gold_pairs,
+        "f": 100 * float(f_scores[best]),
     }
 
 

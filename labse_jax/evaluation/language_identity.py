@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from labse_jax.evaluation.report import Row
-from labse_jax.mining.search import unit_rows
+from labse_jax.models.unit_vectors import unit_rows
 
 _OF_EACH_LANGUAGE = 1000
 _RIDGE = 1e-3

@@ -13,6 +13,7 @@ from labse_jax.inference.folder_writer import save_model
 from labse_jax.inference.hub import DEFAULT_MODEL
 from labse_jax.inference.model import Model
 from labse_jax.inference.runner import Runner
+from labse_jax.models.unit_vectors import unit_rows
 from labse_jax.parallel.ahead import one_ahead
 from labse_jax.parallel.hardware import resolve_precision
 from labse_jax.text.progress import progress_bar
@@ -136,8 +137,7 @@ class SentenceEncoder:
     def _unit_rows(self, items: str | Iterable[str] | np.ndarray) -> np.ndarray:
         if not (isinstance(items, np.ndarray) and items.dtype.kind == "f"):
             items = self.encode(items)
-        vectors = np.atleast_2d(items).astype(np.float32)
-        return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+        return unit_rows(np.atleast_2d(items))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes a sentence-transformers folder, in float32. It must be new or empty."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labse_jax.mining.search import unit_rows
+from labse_jax.models.unit_vectors import unit_rows
 
 _SHAPES = ((1, 1), (1, 2), (2, 1), (2, 2), (1, 3), (3, 1), (1, 4), (4, 1))
 _LONGEST = 4

@@ -7,7 +7,8 @@ from typing import Any
 import faiss
 import numpy as np
 
-from labse_jax.mining.search import Matches, Rows, unit_rows
+from labse_jax.mining.search import Matches, Rows
+from labse_jax.models.unit_vectors import unit_rows
 
 # Rows are read in pieces of this many, which bounds the memory that a side on disk takes.
 PIECE = 1 << 16

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from labse_jax.mining.alignment import Document, Group, align
-from labse_jax.mining.search import nearest_both_ways, unit_rows
+from labse_jax.mining.search import nearest_both_ways
+from labse_jax.models.unit_vectors import unit_rows
 
 _CANDIDATES = 4
 # Of the shorter document's characters.

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from labse_jax.models.encoder import unit_length
+from labse_jax.models.unit_vectors import unit_length
 
 _CPU_BLOCK = 2048
 _ACCELERATOR_BLOCK = 16384
@@ -48,12 +48,6 @@ class Matches(NamedTuple):
         order = np.argsort(-cosine, axis=1, kind="stable")[:, :k]
         best[rows] = np.take_along_axis(cosine, order, 1)
         self.nearest[at][rows] = np.take_along_axis(nearest, order, 1)
-
-
-def unit_rows(vectors: np.ndarray) -> np.ndarray:
-    rows = np.asarray(vectors, np.float32)
-    lengths = np.sqrt(np.einsum("...d,...d->...", rows, rows))
-    return rows / np.maximum(lengths, 1e-12)[..., None]
 
 
 def _top(cosines: jax.Array, axis: int, k: int) -> tuple[jax.Array, jax.Array]:

@@ -48,17 +48,21 @@ def as_written(scores: np.ndarray) -> np.ndarray:
     return scores.astype(np.float64).round(6)
 
 
+def kept_by_threshold(scores: np.ndarray, good: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each distinct score, falling; how many pairs reach it; and how many of those are good."""
+    order = np.argsort(-scores, kind="stable")
+    ranked = scores[order]
+    ends = np.flatnonzero(np.append(ranked[1:] < ranked[:-1], True))
+    return ranked[ends], ends + 1, np.cumsum(good[order])[ends]
+
+
 def threshold_for_precision(scores: np.ndarray, good: np.ndarray, precision: float) -> float:
     """The lowest threshold at which that share of the kept pairs is good."""
-    order = np.argsort(-scores, kind="stable")
-    ranked = as_written(scores[order])
-    shares = np.cumsum(good[order]) / np.arange(1, len(order) + 1)
-    # A threshold cannot separate equal scores.
-    possible = np.append(ranked[1:] < ranked[:-1], True)
-    reached = np.flatnonzero(possible & (shares >= precision - 1e-9))
+    thresholds, kept, hits = kept_by_threshold(as_written(scores), good)
+    reached = np.flatnonzero(hits / kept >= precision - 1e-9)
     if not len(reached):
         raise UserError(
             f"no threshold gives a precision of {precision:.0%} on the rated pairs; "
-            f"the best is {shares[possible].max():.0%}"
+            f"the best is {(hits / kept).max():.0%}"
         )
-    return float(ranked[reached[-1]])
+    return float(thresholds[reached[-1]])

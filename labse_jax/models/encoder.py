@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from labse_jax.models.blocks import Dense, Layer, gelu, initial_weights, layer_norm
 from labse_jax.models.config import EncoderConfig, Projection
 from labse_jax.models.dropout import Dropout
+from labse_jax.models.unit_vectors import unit_length
 from labse_jax.text.packing import Packed
 
 Params = dict[str, Any]
@@ -75,11 +76,6 @@ class MaskedWordHead(nn.Module):
     def __call__(self, x: jax.Array) -> jax.Array:
         x = gelu(Dense(self.config.width, self.config.dtype, name="transform")(x))
         return layer_norm(self.config, "norm")(x)
-
-
-def unit_length(x: jax.Array) -> jax.Array:
-    # The epsilon is under the root, so that the gradient at an empty slot is finite.
-    return x * jax.lax.rsqrt(jnp.sum(x * x, axis=-1, keepdims=True) + 1e-12)
 
 
 def _slot_means(x_RLD: jax.Array, rows: Packed) -> jax.Array:

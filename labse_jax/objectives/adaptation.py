@@ -8,7 +8,8 @@ import jax.numpy as jnp
 
 from labse_jax.losses.ranking import Pairs
 from labse_jax.models.config import EncoderConfig
-from labse_jax.models.encoder import Params, init_params, unit_length
+from labse_jax.models.encoder import Params, init_params
+from labse_jax.models.unit_vectors import unit_length
 from labse_jax.objectives.embedding import encode, packed_spec, token_vectors
 from labse_jax.objectives.ranking import sharded_ranking_loss
 from labse_jax.parallel.layout import Layout

@@ -8,7 +8,8 @@ from jax.sharding import PartitionSpec
 
 from labse_jax.losses.ranking import NearMisses, Pairs, ranking_loss
 from labse_jax.models.config import EncoderConfig
-from labse_jax.models.encoder import Params, init_params, unit_length
+from labse_jax.models.encoder import Params, init_params
+from labse_jax.models.unit_vectors import unit_length
 from labse_jax.objectives.embedding import encode, packed_spec, token_vectors
 from labse_jax.parallel.layout import DATA, Layout
 from labse_jax.parallel.table import padded_rows

@@ -148,6 +148,16 @@ class Translation:
     trusted_learning_rate: Positive = 5e-5
 
 
+def checked(section: type, values: dict[str, Any]) -> Any:
+    """The section with these values, or an error that names the first wrong one as gin does."""
+    try:
+        return pydantic.TypeAdapter(section).validate_python(values)
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        key = str(first["loc"][0])
+        raise UserError(f"{section.__name__}.{key} = {values[key]!r}: {first['msg']}") from None
+
+
 @dataclass(frozen=True)
 class Settings:
     run: Run = Run()
@@ -166,13 +176,13 @@ class Settings:
         nested: dict[str, dict[str, Any]] = {}
         for name, value in bindings.items():
             section, key = name.split(".")
-            nested.setdefault(section.lower(), {})[key] = value
-        try:
-            settings = pydantic.TypeAdapter(cls).validate_python(nested)
-        except pydantic.ValidationError as error:
-            first = error.errors()[0]
-            name = f"{str(first['loc'][0]).title()}.{first['loc'][1]}"
-            raise UserError(f"{name} = {bindings[name]!r}: {first['msg']}") from None
+            nested.setdefault(section, {})[key] = value
+        settings = cls(
+            **{
+                section.__name__.lower(): checked(section, nested.get(section.__name__, {}))
+                for section in SECTIONS
+            }
+        )
         settings._check()
         return settings
 

@@ -14,8 +14,8 @@ from labse_jax.inference.vector_files import Vectors
 from labse_jax.mining import alignment
 from labse_jax.mining.alignment import Document, Group
 from labse_jax.mining.documents import pair_documents, summary_vector
-from labse_jax.mining.search import unit_rows
 from labse_jax.mining.selection import Selection
+from labse_jax.models.unit_vectors import unit_rows
 from labse_jax.text.lines import BadRows
 from labse_jax.text.pair_output import UNPAIRED, ScoredPair
 from labse_jax.text.sentences import split_sentences

@@ -15,7 +15,7 @@ from labse_jax.inference.folder_reader import load_model
 from labse_jax.inference.model import Model
 from labse_jax.inference.sentence_encoder import TextEmbedder
 from labse_jax.inference.vector_files import Part, Vectors
-from labse_jax.mining.search import unit_rows
+from labse_jax.models.unit_vectors import unit_rows
 from labse_jax.parallel.hardware import resolve_precision
 from labse_jax.parallel.stages import Advance, Stage, Task, key_of
 from labse_jax.workflows.bitext.sentences import Sentences

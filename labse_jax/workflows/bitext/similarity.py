@@ -8,7 +8,7 @@ import numpy as np
 from labse_jax.errors import require
 from labse_jax.inference.vector_files import Vectors
 from labse_jax.mining.margins import margin_score, neighbourhood
-from labse_jax.mining.search import unit_rows
+from labse_jax.models.unit_vectors import unit_rows
 from labse_jax.parallel.stages import Stage
 from labse_jax.workflows.bitext.embedding import Cosines, embedded, embedding_stage
 from labse_jax.workflows.bitext.job import Job

@@ -1,0 +1,59 @@
+"""Small cuts of public data, under the file names that the manual uses."""
+
+import gzip
+import itertools
+import shutil
+
+from labse_jax.cli.gin_config import SHIPPED
+from labse_jax.text.lines import read_lines
+from tests.samples import ROOT
+
+_ENCODER = "Pretraining.steps = [2, 2, 2]\nRanking.steps = 2"
+_TRANSLATOR = "Translation.steps = 2\nTranslation.trusted_steps = 2"
+# A gin file in the current folder goes before the shipped one of that name.
+_SHORTER = {
+    **dict.fromkeys(("demo.gin", "cpu_small.gin", "dan.gin", "ablations/baseline.gin"), _ENCODER),
+    **dict.fromkeys(("translate_small.gin", "select_small.gin"), _TRANSLATOR),
+    "finetune.gin": "Finetuning.epochs = 1\nFinetuning.batch_size = 32",
+    "disentangle.gin": "Disentangling.max_epochs = 2",
+}
+
+
+def lay_out(folder, data):
+    def head(pattern, count):
+        return [*itertools.islice(read_lines(str(min(data.glob(pattern)))), count)]
+
+    def write(names, lines):
+        content = "".join(f"{line}\n" for line in lines).encode()
+        for path in map(folder.joinpath, names.split()):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(gzip.compress(content) if path.suffix == ".gz" else content)
+
+    english, german = (head(f"multi30k/*/raw/train.{code}.gz", 1500) for code in ("en", "de"))
+    pairs = [*map("{}\t{}".format, english, german)]
+    write("sentences.txt news.en book.txt test.en", english[:40])
+    write("news.de buch.txt test.de text.de", german[:40])
+    write("train.en", english)
+    write("train.de", german)
+    write("eng-deu.tsv.gz", pairs)
+    write("pairs.tsv crawl.tsv noisy.tsv more.tsv en-de.tsv translations.tsv", pairs[:60])
+    write("trusted.tsv", pairs[-100:])
+    write("eng-fra.tsv.gz", head("manythings-train/eng-fra.tsv.gz", 1500))
+    write("ro-en.tsv", ["\t".join(x.split("\t")[::-1]) for x in head("many*/eng-ron.tsv.gz", 60)])
+    for code, names in {"kab": "sentences.kab text.txt", "tur": "", "eus": "basque.txt"}.items():
+        rows = head(f"tatoeba-challenge-train/eng-{code}.tsv.gz", 60)
+        write(f"eng-{code}.tsv.gz", rows)
+        write(names, [row.split("\t")[1] for row in rows])
+    for path in data.glob("tatoeba/v1/tatoeba.*"):
+        names = f"tatoeba/{path.name} LASER/data/tatoeba/v1/{path.name}"
+        write(names, head(str(path.relative_to(data)), 3))
+    for path in data.glob("mlqe-pe/*/test/*/*.tsv"):
+        write(f"mlqe-pe/{path.name}", head(str(path.relative_to(data)), 13))
+    (folder / "crawl").mkdir()
+    shutil.copy(data / "raw/commoncrawl/whirlwind/whirlwind.warc.gz", folder / "crawl")
+    dump = min(data.glob("raw/wikipedia/bgwiki*"))
+    shutil.copy(dump, folder / "dewiki-latest-pages-articles.xml.bz2")
+    for name, bindings in _SHORTER.items():
+        write(name, [f'include "{SHIPPED / name}"', bindings])
+    write("launch/local.sh", ["#!/bin/sh", f'exec "{ROOT}/launch/local.sh" "$@"'])
+    (folder / "launch/local.sh").chmod(0o755)
