@@ -64,6 +64,7 @@ def converted(folder: str, model: Model, dtype: str) -> Encode:
     return encode
 
 
+@functools.cache
 def peak_flops(dtype: str) -> float:
     """The best of several large products, with sums as wide as the model's."""
     size, wide = 8192 if DEVICE == "cuda" else 2048, "int32" if dtype == "int8" else "float32"
@@ -71,7 +72,7 @@ def peak_flops(dtype: str) -> float:
     multiply = jax.jit(
         lambda a, b: jnp.matmul(a, b, precision="highest", preferred_element_type=wide)
     )
-    seconds = in_turn({"": lambda: multiply(x, x).block_until_ready()}, rounds=6)[""]
+    seconds = in_turn({"": lambda: multiply(x, x).block_until_ready()}, rounds=20)[""]
     return 2 * size**3 / seconds.min()
 
 
@@ -132,6 +133,8 @@ def main() -> None:
     short, news = distinct_lines(args.tatoeba, "tatoeba.*"), distinct_lines(args.ntrex, "news*.txt")
     mixed = [text for pair in zip(short[::-1], news[::-1], strict=False) for text in pair]
     narrow = resolve_precision("auto") == "bfloat16"
+    for dtype in ("float32", "bfloat16", "int8"):
+        peak_flops(dtype)  # Before a peer has threads of its own at work.
     with model_folder(args, short + news) as folder, tempfile.TemporaryDirectory() as scratch:
         model = load_model(folder)
         ctranslate2.converters.TransformersConverter(folder).convert(f"{scratch}/converted")

@@ -28,8 +28,8 @@ def packed_batches(
         while row_length < waiting.lengths[-1]:
             row_length *= 2
         rows = max(1, group_tokens // row_length)
-        # A small remainder gets a smaller shape; steps of four keep compilations few.
-        while shrink and rows >= 4 and waiting.tokens * 4.5 <= groups * rows * row_length:
+        # A remainder goes into up to three smaller batches; steps of four keep compilations few.
+        while shrink and rows >= 4 and waiting.tokens * 1.45 <= groups * rows * row_length:
             rows //= 4
         slots = rows * row_length // _TOKENS_PER_SLOT
         packers = [RowPacker(rows, row_length) for _ in range(groups)]
@@ -75,13 +75,22 @@ class _Waiting:
         self.tokens = sum(map(len, sequences))
 
     def fill(self, packer: RowPacker, slots: int) -> list[int]:
-        """Adds the longest sequence that fits, again and again."""
+        """Fills one row after another."""
         taken: list[int] = []
-        while len(taken) < slots and (fit := bisect.bisect(self.lengths, packer.largest_gap)):
-            length = self.lengths[fit - 1]
+        while len(taken) < slots and self.lengths and (gap := packer.tightest_gap(self.lengths[0])):
+            length = self._next_length(gap)
             taken.append(self._by_length[length].pop())
             packer.add(self._sequences[taken[-1]])
             self.tokens -= length
             if not self._by_length[length]:
-                del self.lengths[fit - 1]
+                self.lengths.remove(length)
         return taken
+
+    def _next_length(self, gap: int) -> int:
+        """The longest that ends the row, or lets one more end it. Failing that, the longest."""
+        fitting = self.lengths[: bisect.bisect(self.lengths, gap)]
+        if gap - fitting[-1] < self.lengths[0]:
+            for length in reversed(fitting):
+                if length == gap or self._by_length.get(gap - length):
+                    return length
+        return fitting[-1]

@@ -65,9 +65,10 @@ class RowPacker:
         self.sequences += sequences
         return True
 
-    @property
-    def largest_gap(self) -> int:
-        return self._gaps[-1][0] if self._gaps else 0
+    def tightest_gap(self, length: int) -> int:
+        """The room in the row that a sequence of this length would go into, or 0."""
+        at = bisect.bisect_left(self._gaps, (length, 0))
+        return self._gaps[at][0] if at < len(self._gaps) else 0
 
     def packed(self, slots: int, pad_id: int) -> Packed:
         return _laid_out(self.sequences, self._starts, (self.rows, self.row_length), slots, pad_id)

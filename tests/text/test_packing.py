@@ -25,8 +25,8 @@ def test_every_sequence_lands_whole_in_one_row(seed):
 
 def test_rows_are_nearly_full():
     sequences = random_sequences(np.random.default_rng(0), 3000, longest=30)
-    filled = [(rows.segments > 0).mean() for rows, _ in packed_batches(sequences, 1, 0)]
-    assert np.mean(filled[:-1]) > 0.95
+    room = sum(rows.tokens.size for rows, _ in packed_batches(sequences, 1, 0))
+    assert sum(map(len, sequences)) / room > 0.99
 
 
 def test_a_pair_goes_in_whole_or_not_at_all():
