@@ -36,6 +36,7 @@ class Run(NamedTuple):
     ranking: str = "margin_0.3"
     seed: int = 0
     bindings: tuple[str, ...] = ()
+    base: str = "ablations/baseline"
 
 
 RUNS = {
@@ -47,10 +48,12 @@ RUNS = {
     "no_stacking": Run("no_stacking"),
     "local_negatives": Run(ranking="local_negatives"),
     "hard_negatives": Run(ranking="hard_negatives"),
-    # TLM would have shown these the clean pairs.
-    "noisy": Run("mlm_only", "noisy"),
-    "noisy_selected": Run("mlm_only", "noisy_selected"),
+    # Pretraining would have shown these the clean pairs.
+    "noisy": Run("", "noisy"),
+    "noisy_selected": Run("", "noisy_selected"),
     "scale_100": Run(bindings=("Ranking.scale = 100.0",)),
+    "cpu_small": Run(base="cpu_small"),
+    "cpu_small_no_pretraining": Run("", "no_pretraining", base="cpu_small"),
 }
 
 
@@ -77,16 +80,15 @@ def trained(name: str) -> str:
     def stage(kind: str, change: str) -> list[str]:
         bindings = f"Run.stages = [{kind!r}]", f"Run.seed = {run.seed}"
         return [
-            *(f"--gin_file=ablations/{file}.gin" for file in ("baseline", change)),
+            *(f"--gin_file={file}.gin" for file in (run.base, f"ablations/{change}")),
             *(f"--gin_bindings={binding}" for binding in bindings),
             *["--pairs=clean.tsv"] * ("noisy" not in change),
         ]
 
     flags = [*stage("rank", run.ranking), *(f"--gin_bindings={text}" for text in run.bindings)]
     if run.pretraining:
-        start = train(
-            f"pretrained_{run.pretraining}_{run.seed}", *stage("pretrain", run.pretraining)
-        )
+        shared = f"{Path(run.base).name}_{run.pretraining}_{run.seed}".removeprefix("baseline_")
+        start = train(f"pretrained_{shared}", *stage("pretrain", run.pretraining))
         flags.append(f"--init={start}")
     if name == "hard_negatives":
         flags.append(f"--miner={trained('dan')}")
