@@ -5,6 +5,8 @@ that its model gave for the lines of `pairs.tsv`.
 
 Each `text_N` holds a corpus with its classifier and that one's ratings of the corpus's sentences,
 and two files of vectors with the work directory in which they were mined.
+
+Each `translation_N` holds a translation model, some lines, and what it made of them.
 """
 
 import json
@@ -60,3 +62,11 @@ def test_a_stored_corpus_classifier_and_mining_run_open(cli, tmp_path, monkeypat
     errors = cli("mine", "a.npy", "b.npy", "--workdir=mining", "--output=again.tsv", *rule)[2]
     assert "Merging: reusing 2 of 2" in errors
     assert Path("again.tsv").read_bytes() == Path("mined.tsv").read_bytes() != b""
+
+
+def test_a_stored_translation_model_translates_as_it_did(cli, tmp_path, monkeypatch):
+    with tarfile.open(Path(__file__).parent / "stored" / "translation_1.tar.gz") as files:
+        files.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    cli("translate", "in.txt", "--model=model", "--output=again.txt", "--precision=float32")
+    assert Path("again.txt").read_bytes() == Path("out.txt").read_bytes()

@@ -12,12 +12,12 @@ WORDS = "one two three four five six seven eight nine ten eleven twelve".split()
 def knows_words(monkeypatch):
     """A model for which a text means its number words, in either letter case."""
 
-    def embed(self, texts, advance):
+    def embed(texts):
         words = [text.lower().replace(".", "").split() for text in texts]
         counts = np.array([[text.count(word) for word in WORDS] + [0.3] * 4 for text in words])
         return unit(counts).astype(np.float32), np.zeros(len(texts), bool)
 
-    monkeypatch.setattr(TextEmbedder, "embed", embed)
+    monkeypatch.setattr(TextEmbedder, "embed_windows", lambda self, windows, _: map(embed, windows))
 
 
 def test_groups_come_in_order_with_their_lines(rows, write):
