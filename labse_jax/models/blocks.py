@@ -43,6 +43,18 @@ def gelu(x: jax.Array) -> jax.Array:
     return 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5))
 
 
+@jax.custom_jvp
+def softmax(x: jax.Array) -> jax.Array:
+    return jax.nn.softmax(x)
+
+
+@softmax.defjvp
+def _softmax_change(x: tuple[jax.Array], change: tuple[jax.Array]) -> tuple[jax.Array, jax.Array]:
+    # Autodiff would go through the quotient, which on a CPU takes longer than attention's products.
+    y = softmax(*x)
+    return y, y * (change[0] - (y * change[0]).sum(-1, keepdims=True))
+
+
 def take_tokens(x_GRLD: jax.Array, index_GS: jax.Array) -> jax.Array:
     """The vectors at flat token indices, each group from its own rows."""
     x_GTD = x_GRLD.reshape(x_GRLD.shape[0], -1, x_GRLD.shape[-1])
@@ -60,7 +72,7 @@ class Source(NamedTuple):
 def by_head(x_GRLD: jax.Array, heads: int, parts: int) -> list[jax.Array]:
     """Parts a fused product. Heads are its outer axis, so a model shard holds whole heads."""
     x = x_GRLD.reshape(*x_GRLD.shape[:-1], heads, parts, -1)
-    return [x[..., part, :].swapaxes(2, 3) for part in range(parts)]
+    return [part.swapaxes(2, 3) for part in jnp.unstack(x, axis=-2)]
 
 
 class Layer(nn.Module):
@@ -101,7 +113,7 @@ class Layer(nn.Module):
             key, value, visible = to
             scaled = query * query.shape[-1] ** -0.5
             scores = product("grhqk,grhlk->grhql", scaled, key, config.dtype)
-            weights = jax.nn.softmax(jnp.where(visible[:, :, None], scores, -1e30))
+            weights = softmax(jnp.where(visible[:, :, None], scores, -1e30))
             weights = dropout(weights) if self.drops_attention else weights
             mixed = product("grhql,grhlk->grhqk", weights, value, config.dtype)
             return mixed.swapaxes(2, 3).reshape(x.shape)
