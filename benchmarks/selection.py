@@ -2,7 +2,7 @@
 
 python benchmarks/selection.py MULTI30K_FOLDER SCRATCH_FOLDER
 
-The last 1,000 training pairs are trusted, and are not among those scored. A rerun resumes.
+1,000 training pairs, drawn at random, are trusted and not scored. A rerun resumes.
 """
 
 import argparse
@@ -22,7 +22,10 @@ _TRUSTED = 1000
 
 def spoil(data: Path, scratch: Path) -> np.ndarray:
     """Writes the noisy and the trusted pairs. Gives each noisy one's kind of fault, or "good"."""
-    english, german, french = (lines_of(data, f"train.{code}") for code in ("en", "de", "fr"))
+    sides = [lines_of(data, f"train.{code}") for code in ("en", "de", "fr")]
+    # The score favours what is like the trusted pairs, so they must be a fair sample.
+    order = np.random.default_rng(0).permutation(len(sides[0]))
+    english, german, french = ([lines[at] for at in order] for lines in sides)
     count = len(english) - _TRUSTED
     targets, kinds = spoiled(english[:count], german[:count], french)
     write_lines(scratch / "noisy.tsv", map("{}\t{}".format, english, targets))
