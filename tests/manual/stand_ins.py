@@ -6,6 +6,7 @@ import shutil
 
 from labse_jax.cli.gin_config import SHIPPED
 from labse_jax.text.lines import read_lines
+from tests.corpus.pages import html, warc_record
 from tests.samples import ROOT
 
 _ENCODER = "Pretraining.steps = [2, 2, 2]\nRanking.steps = 2"
@@ -51,6 +52,10 @@ def lay_out(folder, data):
         write(f"mlqe-pe/{path.name}", head(str(path.relative_to(data)), 13))
     (folder / "crawl").mkdir()
     shutil.copy(data / "raw/commoncrawl/whirlwind/whirlwind.warc.gz", folder / "crawl")
+    # One real page is too few for a classifier.
+    links = [f"Click here to share page {n} and subscribe!" for n in range(300)]
+    pages = (html(english[n : n + 10], links[n : n + 10]) for n in range(0, 300, 10))
+    (folder / "crawl/made.warc.gz").write_bytes(b"".join(warc_record(page, True) for page in pages))
     dump = min(data.glob("raw/wikipedia/bgwiki*"))
     shutil.copy(dump, folder / "dewiki-latest-pages-articles.xml.bz2")
     for name, bindings in _SHORTER.items():
