@@ -1,6 +1,7 @@
 """A translation model's SentencePiece vocabulary."""
 
 import io
+import unicodedata
 from collections.abc import Sequence
 
 import sentencepiece
@@ -9,6 +10,11 @@ from labse_jax import storage
 from labse_jax.errors import UserError
 
 PAD, UNKNOWN_PIECE, START, END = range(4)
+
+
+def _composed(text: str) -> str:
+    """Unlike SentencePiece's own NFKC, this keeps what a reader can tell apart."""
+    return unicodedata.normalize("NFC", text)
 
 
 class SentencePieces:
@@ -26,11 +32,11 @@ class SentencePieces:
 
     @classmethod
     def learn(cls, texts: Sequence[str], size: int) -> "SentencePieces":
-        """Byte-pair merges. Text is not normalised, and a rare character is spelt in bytes."""
+        """Byte-pair merges. A rare character is spelt in bytes."""
         definition = io.BytesIO()
         try:
             sentencepiece.SentencePieceTrainer.train(
-                sentence_iterator=iter(texts),
+                sentence_iterator=map(_composed, texts),
                 model_writer=definition,
                 model_type="bpe",
                 vocab_size=size,
@@ -50,7 +56,7 @@ class SentencePieces:
 
     def first_ids(self, texts: Sequence[str], limit: int) -> list[list[int]]:
         # Every kind of space is one to the model, and no piece has more than 16 characters.
-        spaced = [" ".join(text.split())[: 17 * limit] for text in texts]
+        spaced = [" ".join(_composed(text).split())[: 17 * limit] for text in texts]
         return [ids[:limit] for ids in self._backend.encode(spaced)]
 
     def text(self, ids: Sequence[int]) -> str:

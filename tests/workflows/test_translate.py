@@ -75,6 +75,7 @@ def test_pieces_spell_any_text_as_it_is(trained):
     pieces = SentencePieces.read(str(trained / "model/pieces.model"))
     for text in ("猫，ﬁ Größe", "<s> ?", SOURCES[0]):
         assert pieces.text(pieces.first_ids([text], 100)[0]) == text
+    assert pieces.text(pieces.first_ids(["Gro\u0308ße"], 100)[0]) == "Größe"
 
 
 @pytest.mark.slow
