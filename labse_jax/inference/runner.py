@@ -1,7 +1,6 @@
 """Runs an encoder over token sequences, on every local device."""
 
 import dataclasses
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 from flax import traverse_util
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from labse_jax.inference import onednn
 from labse_jax.inference.batching import in_input_order, packed_batches
 from labse_jax.inference.model import Model
 from labse_jax.inference.weights import release_pages
@@ -20,11 +20,12 @@ from labse_jax.parallel.process import keep_compiled_programs
 from labse_jax.text.packing import Ids, Packed
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _forward(config: EncoderConfig, params: Params, vectors: jax.Array, rows: Packed) -> Any:
+def _encoded(config: EncoderConfig, params: Params, vectors: jax.Array, rows: Packed) -> Any:
     return Encoder(config).apply({"params": params}, vectors, rows)
 
 
+_forward = jax.jit(_encoded, static_argnums=0)
+_onednn_forward = jax.jit(_encoded, static_argnums=0, compiler_options=onednn.COMPILER_OPTIONS)
 _quantized = jax.jit(quantized, static_argnums=1)
 
 
@@ -39,15 +40,20 @@ class Runner:
         mesh = Mesh(np.array(self._devices), ("data",))
         self._by_group = NamedSharding(mesh, PartitionSpec("data"))
 
+        uses_onednn = onednn.is_faster(self._config)
+        self._forward = _onednn_forward if uses_onednn else _forward
+
         everywhere = NamedSharding(mesh, PartitionSpec())
         self._params = {}
         for path, value in traverse_util.flatten_dict(model.params["encoder"]).items():
-            placed = jax.device_put(np.ascontiguousarray(value), everywhere)
+            is_kernel = path[0] == "body" and path[-1] == "kernel"
+            if is_kernel and uses_onednn:
+                path, value = (*path[:-1], "transposed_kernel"), value.T
+            placed = jax.device_put(np.array(value, order="C"), everywhere)
             release_pages(value)
-            is_narrow = path[0] == "body" and path[-1] == "kernel"
-            if is_narrow and dtype == "int8":
+            if is_kernel and dtype == "int8":
                 placed, self._params[*path[:-1], "kernel_scale"] = _quantized(placed, 0)
-            self._params[path] = placed.astype(dtype) if is_narrow else placed
+            self._params[path] = placed.astype(dtype) if is_kernel else placed
         self._params = traverse_util.unflatten_dict(self._params)
 
     def __call__(
@@ -59,7 +65,7 @@ class Runner:
         def forward(rows: Packed) -> Any:
             vectors = table[rows.tokens].astype(np.float32, copy=False)
             inputs = jax.device_put((vectors, rows), self._by_group)
-            return _forward(self._config, self._params, *inputs)
+            return self._forward(self._config, self._params, *inputs)
 
         batches = packed_batches(sequences, len(self._devices), self._model.tokenizer.pad_id)
         return in_input_order(forward, batches, (len(sequences), self._config.dimension), advance)

@@ -24,14 +24,18 @@ class Dense(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        kernel = self.param("kernel", initial_weights, (x.shape[-1], self.features))
+        y = self._product(x.reshape(-1, x.shape[-1]))
         bias = self.param("bias", nn.initializers.zeros, (self.features,))
-        x_TI = x.reshape(-1, x.shape[-1])
-        if self.dtype == "int8":
-            y = int8_product(x_TI, kernel, self.get_variable("params", "kernel_scale"))
-        else:
-            y = product("ti,io->to", x_TI, kernel, self.dtype)
         return (y + bias).reshape(*x.shape[:-1], self.features)
+
+    def _product(self, x_TI: jax.Array) -> jax.Array:
+        """For inference, the kernel may have been transposed or rounded ahead of time."""
+        if (transposed := self.get_variable("params", "transposed_kernel")) is not None:
+            return product("ti,oi->to", x_TI, transposed, self.dtype)
+        kernel = self.param("kernel", initial_weights, (x_TI.shape[-1], self.features))
+        if self.dtype == "int8":
+            return int8_product(x_TI, kernel, self.get_variable("params", "kernel_scale"))
+        return product("ti,io->to", x_TI, kernel, self.dtype)
 
 
 def layer_norm(config: EncoderConfig, name: str) -> nn.Module:

@@ -30,9 +30,17 @@ def _multiplies_bfloat16() -> bool:
     return "avx512_bf16" in instruction_sets()
 
 
+def is_intel_with_avx512() -> bool:
+    return "GenuineIntel" in _processor("vendor_id") and "avx512f" in instruction_sets()
+
+
 def instruction_sets() -> set[str]:
-    """The processor's, as Linux names them; elsewhere none."""
+    return _processor("flags|Features")
+
+
+def _processor(field: str) -> set[str]:
+    """The words that Linux has for it; elsewhere none."""
     with contextlib.suppress(OSError, IndexError):
         described = Path("/proc/cpuinfo").read_text()
-        return set(re.findall(r"^(?:flags|Features)\s*:(.*)", described, re.MULTILINE)[0].split())
+        return set(re.findall(rf"^(?:{field})\s*:(.*)", described, re.MULTILINE)[0].split())
     return set()
