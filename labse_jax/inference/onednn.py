@@ -9,7 +9,7 @@ from labse_jax.models.config import EncoderConfig
 from labse_jax.parallel.hardware import is_intel_with_avx512
 
 # YNNPACK would take the products first, so it is left the reductions alone.
-COMPILER_OPTIONS = {
+COMPILER_OPTIONS: dict[str, str | bool] = {
     "xla_cpu_experimental_onednn_custom_call": True,
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_REDUCE",
 }

@@ -30,7 +30,8 @@ class Dense(nn.Module):
 
     def _product(self, x_TI: jax.Array) -> jax.Array:
         """For inference, the kernel may have been transposed or rounded ahead of time."""
-        if (transposed := self.get_variable("params", "transposed_kernel")) is not None:
+        transposed: jax.Array | None = self.get_variable("params", "transposed_kernel")
+        if transposed is not None:
             return product("ti,oi->to", x_TI, transposed, self.dtype)
         kernel = self.param("kernel", initial_weights, (x_TI.shape[-1], self.features))
         if self.dtype == "int8":
