@@ -56,6 +56,8 @@ export NO_GCE_CHECK=${NO_GCE_CHECK:-true} TPU_SKIP_MDS_QUERY=${TPU_SKIP_MDS_QUER
 
 if [ "${1:-}" = test ]; then
   cd "$root"
+  # The tests start many processes, and each would compile JAX's and TensorFlow's sources anew.
+  unset PYTHONDONTWRITEBYTECODE
   exec "$venv/bin/python" -m pytest --numprocesses 2 --dist loadfile "${@:2}"
 fi
 LABSE_JAX_COMMAND=$0 exec "$venv/bin/python" -m labse_jax "$@"
