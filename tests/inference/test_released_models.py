@@ -88,9 +88,17 @@ def test_a_model_trained_from_random_weights(tmp_path):
     [
         (LABSE, "finetune.gin", ["Finetuning.batch_size = 8", "Finetuning.epochs = 0.2"]),
         (MINILM, "finetune.gin", ["Finetuning.batch_size = 8", "Finetuning.epochs = 0.2"]),
-        (XLMR, TINY_GIN, ["Run.stages = ['rank']", "Ranking.steps = 1", "Ranking.batch_size = 4"]),
         (XLMR, "disentangle_e5.gin", ["Disentangling.max_epochs = 2"]),
-        (MBERT, TINY_GIN, ["Run.stages = ['pretrain']", "Pretraining.steps = [1, 1]"]),
+        pytest.param(
+            *(XLMR, TINY_GIN),
+            ["Run.stages = ['rank']", "Ranking.steps = 1", "Ranking.batch_size = 4"],
+            marks=pytest.mark.long,
+        ),
+        pytest.param(
+            *(MBERT, TINY_GIN),
+            ["Run.stages = ['pretrain']", "Pretraining.steps = [1, 1]"],
+            marks=pytest.mark.long,
+        ),
     ],
 )
 def test_trimmed_and_trained_further(tmp_path, name, gin_file, bindings):

@@ -78,7 +78,7 @@ def test_pieces_spell_any_text_as_it_is(trained):
     assert pieces.text(pieces.first_ids(["Gro\u0308ße"], 100)[0]) == "Größe"
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_two_hosts_train_both_phases_and_resume_the_second_exactly(tmp_path):
     write_pairs(tmp_path / "all.tsv", PAIRS)
     write_pairs(tmp_path / "top.tsv", [("0.5", *pair) for pair in PAIRS[:600]])
