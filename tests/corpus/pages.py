@@ -74,9 +74,12 @@ def warc_record(body, compress=False, site="example.org", kind="text/html", stat
     writer = WARCWriter(file, gzip=compress)
     headers = StatusAndHeaders(status, [("Content-Type", kind)], "HTTP/1.1")
     content = io.BytesIO(body.encode() if isinstance(body, str) else body)
-    writer.write_record(
-        writer.create_warc_record(f"https://{site}/", "response", content, http_headers=headers)
+    # Left alone, the writer takes a random id and the time, and no two runs test the same bytes.
+    fixed = {"WARC-Record-ID": "<urn:test>", "WARC-Date": "2020-01-01T00:00:00Z"}
+    record = writer.create_warc_record(
+        f"https://{site}/", "response", content, warc_headers_dict=fixed, http_headers=headers
     )
+    writer.write_record(record)
     return file.getvalue()
 
 

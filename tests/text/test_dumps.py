@@ -1,5 +1,6 @@
 import bz2
 import gzip
+import itertools
 import json
 import random
 import tracemalloc
@@ -35,14 +36,14 @@ def records(compress=False):
 FORMS = {
     "a.warc": b"".join(records()),
     "a.warc.gz": b"".join(records(compress=True)),
-    "whole.gz": gzip.compress(b"".join(records())),
+    "whole.gz": gzip.compress(b"".join(records()), mtime=0),
     "plain.wet": b"".join(warc_record(text, kind="text/plain") for text in TEXTS),
     "wiki.bz2": bz2.compress(dump(*map(wiki_page, TEXTS)).encode("utf-16")),
     "wiki.xml": "\ufeff<?xml version='1.0'?>\r\n" + dump(*map(wiki_page, TEXTS)),
     "wiki_00": "".join(f'<doc id="1" title="a>b">\r\n{text}\r\n</doc>\r\n' for text in TEXTS),
     "wiki_01": "\n\n".join(json.dumps({"url": "?curid=1", "text": text}) for text in TEXTS),
     "page": html(TEXTS),
-    "a.TXT.gz": gzip.compress(("\ufeff" + "\r\n\r\n".join(TEXTS)).encode()),
+    "a.TXT.gz": gzip.compress(("\ufeff" + "\r\n\r\n".join(TEXTS)).encode(), mtime=0),
 }
 
 
@@ -68,6 +69,7 @@ def test_only_pages_that_were_served_are_read_and_in_their_own_encoding(read):
         (False, lambda record: b"XX" + record[2:]),
         (True, lambda record: record[:-60]),
         (True, lambda record: record[:200] + bytes(9) + record[209:]),
+        (True, lambda record: bytes(99) + record[99:]),
         (True, lambda record: b"XX" + record[2:]),
     ],
 )
@@ -89,6 +91,22 @@ def test_no_random_damage_stops_a_reader(name, read):
         lines, damage = read(name, bytes(content))
         # Compressed data has a checksum, so there nothing is lost without a word.
         assert lines == TEXTS or damage or not name.endswith((".gz", ".bz2"))
+
+
+def test_a_compressed_archive_that_is_cut_anywhere_within_a_record_says_so(read):
+    parts = records(compress=True)[:2]
+    ends = list(itertools.accumulate(map(len, parts)))
+    for at in range(1, ends[-1] + 1):
+        lines, damage = read("a.warc.gz", b"".join(parts)[:at])
+        assert lines == TEXTS[: sum(end <= at for end in ends)]
+        # Cut between two records, it is a sound and shorter archive.
+        assert len(damage) == (at not in ends)
+
+
+def test_zeros_at_the_end_are_padding_and_one_cut_member_keeps_its_first_records(read):
+    assert read("a.warc.gz", FORMS["a.warc.gz"] + bytes(50_000)) == (TEXTS, [])
+    lines, damage = read("a.warc.gz", FORMS["whole.gz"][:-20])
+    assert (lines, damage) == (TEXTS[:4], ["compressed byte 0: cut short"])
 
 
 def test_a_broken_wiki_page_or_json_line_spoils_no_other(read):

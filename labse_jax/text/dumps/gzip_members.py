@@ -24,22 +24,23 @@ def sound_members(file: IO[bytes], damaged: Damaged) -> Iterator[bytes]:
             start, is_lost = file.tell(), False
         except (zlib.error, EOFError) as error:
             place, start = f"compressed byte {start:,}", _next_magic(file, start + 1)
-            if isinstance(error, EOFError) and start < 0 and not is_lost:
-                # The records before the cut are good, and the reader names one that is cut short.
-                yield (rest := b"".join(held))
-                if rest.strip() and not rest.endswith(b"\r\n\r\n"):
-                    return
+            is_cut = isinstance(error, EOFError) and start < 0
+            if is_cut and not is_lost:
+                # One member can hold many records, and those before the cut one are good.
+                whole, _, _ = b"".join(held).rpartition(b"\nWARC/")
+                yield whole + b"\n" * bool(whole)
             if not is_lost:
-                damaged(place, "damaged gzip data")
+                damaged(place, "cut short" if is_cut else "damaged gzip data")
             held, is_lost = [], True
         yield from held
 
 
 def _has_more(file: IO[bytes], start: int) -> bool:
+    """Zeros pad a file only if nothing follows them; a crash can leave them anywhere."""
     file.seek(start)
-    more = file.read(len(MAGIC)).strip(b"\0")
+    more = any(block.strip(b"\0") for block in iter(lambda: file.read(_BLOCK), b""))
     file.seek(start)
-    return bool(more)
+    return more
 
 
 def _member(file: IO[bytes]) -> Iterator[bytes]:
