@@ -17,6 +17,8 @@ from labse_jax.text.tables import plain_table
 TEXT = "The train leaves at noon."
 OURS = "from labse_jax import SentenceEncoder as E; E.load({!r}).encode([{!r}])"
 THEIRS = "from sentence_transformers import SentenceTransformer as E; E({!r}).encode([{!r}])"
+# Taking the interpreter down comes after the first vector, so neither side is charged for it.
+LEAVE = "; import os; os._exit(0)"
 
 
 def main() -> None:
@@ -30,7 +32,7 @@ def main() -> None:
         for _ in range(args.rounds + 1):
             with tempfile.TemporaryDirectory() as os.environ["XDG_CACHE_HOME"]:
                 for name, program in programs.items():
-                    command = sys.executable, "-c", program.format(folder, TEXT)
+                    command = sys.executable, "-c", program.format(folder, TEXT) + LEAVE
                     results[name].append(measured(command))
     found = {name: np.array(rounds[1:]).T for name, rounds in results.items()}
     rows = [

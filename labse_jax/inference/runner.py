@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from flax import traverse_util
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
@@ -49,11 +50,13 @@ class Runner:
             is_kernel = path[0] == "body" and path[-1] == "kernel"
             if is_kernel and uses_onednn:
                 path, value = (*path[:-1], "transposed_kernel"), value.T
-            placed = jax.device_put(np.array(value, order="C"), everywhere)
+            # NumPy rounds without compiling first, and JAX transposes faster as it copies.
+            rounded = value.astype(jnp.bfloat16) if is_kernel and dtype == "bfloat16" else value
+            placed = jax.device_put(rounded, everywhere, may_alias=False).block_until_ready()
             release_pages(value)
             if is_kernel and dtype == "int8":
                 placed, self._params[*path[:-1], "kernel_scale"] = _quantized(placed, 0)
-            self._params[path] = placed.astype(dtype) if is_kernel else placed
+            self._params[path] = placed
         self._params = traverse_util.unflatten_dict(self._params)
 
     def __call__(

@@ -155,8 +155,9 @@ def body_tensors(body: Params, config: EncoderConfig) -> Tensors:
 
 
 def _fuse(parts: list[np.ndarray], heads: int) -> np.ndarray:
-    lead = parts[0].shape[:-1]
-    return np.stack([part.reshape(*lead, heads, -1) for part in parts], -2).reshape(*lead, -1)
+    """Outputs first, as the file has them, so that whole blocks are copied."""
+    inputs = parts[0].shape[:-1]
+    return np.stack([part.T.reshape(heads, -1) for part in parts], 1).reshape(-1, *inputs).T
 
 
 def _part(fused: np.ndarray, heads: int, at: int) -> np.ndarray:
