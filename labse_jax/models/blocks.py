@@ -118,7 +118,8 @@ class Layer(nn.Module):
             key, value, visible = to
             scaled = query * query.shape[-1] ** -0.5
             scores = product("grhqk,grhlk->grhql", scaled, key, config.dtype)
-            weights = softmax(jnp.where(visible[:, :, None], scores, -1e30))
+            # A sum, unlike a choice, fuses with the products around it on a CPU.
+            weights = softmax(scores + jnp.where(visible[:, :, None], 0, -1e30))
             weights = dropout(weights) if self.drops_attention else weights
             mixed = product("grhql,grhlk->grhqk", weights, value, config.dtype)
             return mixed.swapaxes(2, 3).reshape(x.shape)

@@ -46,7 +46,7 @@ def test_sentences_land_once_under_their_language_and_the_rest_is_reported(clean
     status, output, errors = clean(inputs)
     kept = {language: PROSE[language] for language in ("en", "de", "th")} | {"zh": PROSE["zh"][:1]}
     assert status == 0 and texts_in(out) == kept | {"_unsure": [UNSURE]}
-    assert "Skipped in/a.warc.gz, byte" in errors and "1 damaged" in output
+    assert "Skipped in/a.warc.gz, compressed byte" in errors and "1 damaged" in output
     assert "classifier was skipped" in output and "1 sentence(s) whose language is unsure" in output
     outcomes = json.loads((out / "corpus.json").read_text())["tally"]["outcomes"]
     assert {name: entry[0] for name, entry in outcomes["de"].items()} == {
