@@ -2,6 +2,7 @@ import json
 import shutil
 
 import numpy as np
+import pytest
 
 from labse_jax.inference.folder_reader import load_model
 from tests import reference
@@ -9,6 +10,7 @@ from tests.processes import Command, run_command
 from tests.samples import TINY_GIN, cipher_pairs, write_pairs
 
 
+@pytest.mark.slow
 def test_it_equals_dense_adamw_but_for_the_decay_of_unused_rows(model_folder, tmp_path):
     pairs = write_pairs(tmp_path / "pairs.tsv", cipher_pairs(200))
 
