@@ -68,7 +68,8 @@ def _searched(
     rule = MarginRule(
         how.margin, how.retrieval, not all(isinstance(side, list) for side in given), search.k
     )
-    return Candidates(*ranked_with_decoys(neighbours, rule, job), neighbours.is_exact)
+    pairs, decoys = ranked_with_decoys(neighbours, rule, job, is_estimated(how))
+    return Candidates(pairs, decoys, neighbours.is_exact)
 
 
 def _shortlist(proposed: Ranked, budget: int) -> tuple[MinedPairs, np.ndarray]:
