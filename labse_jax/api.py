@@ -186,7 +186,7 @@ def train(
 def evaluate(
     benchmark: str, data: Path, model: Path | SentenceEncoder = DEFAULT_MODEL, **options: Any
 ) -> Evaluated:
-    """A model's scores on tatoeba, bucc, un, sts or qe. The result prints as tables.
+    """A model's scores on tatoeba, bucc, un, sts, qe or pairs. The result prints as tables.
 
     Example:
         print(labse_jax.evaluate("tatoeba", data="tatoeba/v1", languages=["de", "th"]))

@@ -3,6 +3,8 @@
 Each `format_N` holds `pairs.tsv`, a work directory `run` that TRAIN left at step 4, and the vectors
 that its model gave for the lines of `pairs.tsv`.
 
+Each `finetune_N` holds the same of finetune.gin, after one epoch, and the model `start`.
+
 Each `text_N` holds a corpus with its classifier and that one's ratings of the corpus's sentences,
 and two files of vectors with the work directory in which they were mined.
 
@@ -47,6 +49,26 @@ def test_a_stored_run_gives_its_vectors_and_resumes(archive, tmp_path):
         f"--workdir={tmp_path}/run",
     )
     assert "rank: resuming from step 4" in errors
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_fine_tuning_run_gives_its_model_again_and_goes_on(version, tmp_path):
+    with tarfile.open(Path(__file__).parent / "stored" / f"finetune_{version}.tar.gz") as files:
+        files.extractall(tmp_path, filter="data")
+    bindings = "Finetuning.batch_size = 8", "Corpus.min_shards = 1", "Run.precision = 'float32'"
+    command = (
+        *("train", "--gin_file=finetune.gin", f"--pairs=en-kab={tmp_path}/pairs.tsv"),
+        *(f"--init={tmp_path}/start", f"--workdir={tmp_path}/run"),
+        *(f"--gin_bindings={binding}" for binding in bindings),
+    )
+    run_command(*command, "--gin_bindings=Finetuning.epochs = 1")
+    lines = (tmp_path / "pairs.tsv").read_text().splitlines()
+    vectors = SentenceEncoder.load(tmp_path / "run", "float32").encode(lines)
+    np.testing.assert_allclose(vectors, np.load(tmp_path / "vectors.npy"), atol=1e-5)
+    assert (
+        "resuming from step 5" in run_command(*command, "--gin_bindings=Finetuning.epochs = 2")[1]
+    )
 
 
 def test_a_stored_corpus_classifier_and_mining_run_open(cli, tmp_path, monkeypatch):

@@ -42,6 +42,7 @@ class Corpus:
     pairs: tuple[str, ...] = ()
     mono: tuple[str, ...] = ()
     replay: tuple[str, ...] = ()
+    validation: tuple[str, ...] = ()
     skip_bad_rows: bool = False
     max_pairs: Count | None = 100_000_000
     max_sentences: Count | None = None
@@ -105,10 +106,12 @@ class Ranking:
 @dataclass(frozen=True)
 class Finetuning:
     new_pieces: Natural = 30_000
+    retraining_ratio: Positive | None = None
     train_layers: bool = False
     epochs: Positive = 4.0
     learning_rate: Positive = 2e-5
     table_learning_rate: Positive = 3e-3
+    map_learning_rate: Positive = 5e-4
     warmup_fraction: BelowOne = 0.05
     batch_size: Count = 128
     length: Length = 64

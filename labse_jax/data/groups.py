@@ -12,8 +12,6 @@ from labse_jax.formats.lines import BadRows
 from labse_jax.formats.sources import Source, Texts, parse_source, read_source
 from labse_jax.languages import UNKNOWN
 
-SKIP_HINT = " (--skip_bad_rows skips and counts such rows)"
-
 
 @dataclass(frozen=True)
 class Group:
@@ -86,13 +84,17 @@ class HeldOut:
             if lot(row[0]) >= self._fraction:
                 is_any_left = True
                 yield row
-            elif len(set(row)) == len(row):  # An untranslated copy would be a free hit.
-                self._rows.append(row)
-                if len(self._rows) > 20 * self._limit:
-                    self._rows = self.sample()
+            else:
+                self.add(row)
         if not is_any_left:
             yield from self._rows
             self._rows = []
+
+    def add(self, row: Texts) -> None:
+        if len(set(row)) == len(row):  # An untranslated copy would be a free hit.
+            self._rows.append(row)
+            if len(self._rows) > 20 * self._limit:
+                self._rows = self.sample()
 
     def sample(self) -> list[Texts]:
         seen: set[str] = set()

@@ -27,9 +27,16 @@ from labse_jax.tokens.pieces import PAD
 
 
 def rows_needed(
-    groups: Sequence[tuple[Prepared, float]], sides: Sequence[str], pairs: int, length: int
+    groups: Sequence[tuple[Prepared, float]],
+    sides: Sequence[str],
+    pairs: int,
+    length: int,
+    spare: float = 2,
 ) -> int:
-    """Rows that nearly always hold `pairs` examples, drawn from the groups at the given shares."""
+    """Rows that nearly always hold `pairs` examples, drawn from the groups at the given shares.
+
+    They have room for `spare` standard deviations more than the usual number of tokens.
+    """
     mean = deviation = 0.0
     for side in sides:
         moments = np.zeros(2)
@@ -39,7 +46,7 @@ def rows_needed(
             moments += share * np.array([counts @ tokens, counts @ tokens**2]) / counts.sum()
         mean += moments[0]
         deviation += math.sqrt(max(moments[1] - moments[0] ** 2, 0))
-    tokens_needed = pairs * mean + 2 * math.sqrt(pairs) * deviation
+    tokens_needed = pairs * mean + spare * math.sqrt(pairs) * deviation
     # Best fit leaves about a quarter of a sentence empty in each row.
     usable = length - mean / len(sides) / 4
     return min(pairs * len(sides), max(len(sides), math.ceil(tokens_needed / usable)))

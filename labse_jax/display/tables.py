@@ -9,7 +9,8 @@ _DECIMALS = {
     "unknown_percent": 2,
     "characters_per_token": 2,
     "loss": 2,
-} | dict.fromkeys(("r", "other_r", "gain", "low", "high"), 3)
+    "frequency_loss": 2,
+} | dict.fromkeys(("r", "other_r", "gain", "low", "high", "mean_cosine", "least_cosine"), 3)
 
 
 def _cell(column: str, value: Any) -> str:

@@ -92,6 +92,8 @@ def draw_curves(metrics: Sequence[Mapping[str, Any]], path: str) -> None:
             kind, _, part = name.partition("/")
             if kind == "loss":
                 losses.plot(*zip(*points, strict=True), color="gray", label="training")
+            elif kind == "frequency_loss":
+                losses.axhline(points[-1][1], color="k", ls=":", label=f"frequencies, {part}")
             elif kind in ("held_out_loss", "held_out_accuracy"):
                 panel = losses if kind == "held_out_loss" else accuracies
                 panel.plot(*zip(*points, strict=True), ".-", label=f"held-out {part}")

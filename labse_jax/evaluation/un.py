@@ -1,7 +1,6 @@
 """The United Nations corpus: find an English sentence's translation in the whole pool."""
 
 import os
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,12 +10,12 @@ from labse_jax import storage
 from labse_jax.bitext.search import best_matches
 from labse_jax.errors import require
 from labse_jax.evaluation.report import Encode, Report, TableRow, find_files
+from labse_jax.evaluation.retrieval import distinct_sides, embed_to_disk, is_translation
 from labse_jax.formats.lines import BadRows, read_parallel_lines
 from labse_jax.languages import canonical_language
 
 _PAPER = {"es": 91.1, "fr": 88.3, "ru": 90.8, "zh": 87.7, "ar": None}
 _PAPER_POOL = 9_500_000
-_CHUNK = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -38,29 +37,13 @@ def read(data: str, languages: Sequence[str] = ()) -> list[UnCorpus]:
     return corpora
 
 
-def _embed_to_disk(texts: list[str], encode: Encode) -> np.ndarray:
-    first = encode(texts[:_CHUNK])
-    with tempfile.TemporaryFile() as file:
-        vectors = np.memmap(file, np.float32, "w+", shape=(len(texts), first.shape[1]))
-    vectors[:_CHUNK] = first
-    for start in range(_CHUNK, len(texts), _CHUNK):
-        vectors[start : start + _CHUNK] = encode(texts[start : start + _CHUNK])
-    return vectors
-
-
 def _distinct_pairs(stem: str, language: str) -> tuple[list[str], list[str], np.ndarray]:
-    """Each side's distinct texts, and the two indices of every line."""
-    english: dict[str, int] = {}
-    pool: dict[str, int] = {}
     lines = read_parallel_lines(f"{stem}.en", f"{stem}.{language}", BadRows())
-    indices = (
-        (english.setdefault(left, len(english)), pool.setdefault(right, len(pool)))
-        for _, left, right in lines
-        if left and right
+    english, pool, pairs = distinct_sides(
+        (left, right) for _, left, right in lines if left and right
     )
-    pairs = np.fromiter(indices, np.dtype((np.int64, 2)))
     require(len(pairs), f"{stem}.{language} is empty")
-    return list(english), list(pool), pairs
+    return english, pool, pairs
 
 
 def evaluate(corpora: list[UnCorpus], encode: Encode) -> Report:
@@ -70,16 +53,14 @@ def evaluate(corpora: list[UnCorpus], encode: Encode) -> Report:
         for language in corpus.languages:
             english, pool, pairs = _distinct_pairs(corpus.stem, language)
             if english != embedded:
-                embedded, queries = english, _embed_to_disk(english, encode)
-            found, _ = best_matches(queries, _embed_to_disk(pool, encode))
-            # A sentence with several translations is right with any of them.
-            right = np.unique(pairs[found.nearest[pairs[:, 0]] == pairs[:, 1], 0])
+                embedded, queries = english, embed_to_disk(english, encode)
+            found, _ = best_matches(queries, embed_to_disk(pool, encode))
             name = os.path.basename(corpus.stem).removeprefix("UNv1.0.")
             rows.append(
                 {
                     "set": f"en-{language} {name}",
                     "pool": len(pool),
-                    "p_at_1": 100 * len(right) / len(english),
+                    "p_at_1": 100 * float(is_translation(found.nearest, pairs).mean()),
                     "paper": _PAPER.get(language),
                 }
             )

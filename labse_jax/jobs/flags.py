@@ -66,7 +66,7 @@ class Option:
         self._kinds = typing.get_args(self.annotation) if is_union else (self.annotation,)
         self._is_repeatable = typing.get_origin(self._kinds[0]) is Sequence
         if self._is_repeatable:
-            self._kinds = typing.get_args(self._kinds[0])
+            self._kinds = *typing.get_args(self._kinds[0]), *self._kinds[1:]
         self._number = next((kind for kind in _NUMBERS if kind in self._kinds), None)
         literals = (kind for kind in self._kinds if typing.get_origin(kind) is Literal)
         self._choices = [choice for kind in literals for choice in typing.get_args(kind)]

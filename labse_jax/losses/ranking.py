@@ -5,6 +5,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+_SAME_ANCHOR = 0.995
+
 
 class PairEmbeddings(NamedTuple):
     """Unit vectors of translation pairs. Equal keys mark equal sentences."""
@@ -105,3 +107,16 @@ def ranking_loss(
     sums = rows[0] + columns[0], rows[1] + columns[1], jnp.sum(own.valid)
     loss, right, count = jax.lax.psum(sums, axis) if axis else sums
     return loss / jnp.maximum(count, 1), right / jnp.maximum(2 * count, 1)
+
+
+def anchored_loss(
+    vectors: jax.Array, anchors: jax.Array, rivals: jax.Array, margin: float, scale: float
+) -> tuple[jax.Array, jax.Array, jax.Array]:
+    """Each unit vector's loss of ranking its anchor first, its distance to it, and whether it is.
+
+    Fixed anchors cost nothing to compare with, so a small batch can meet thousands of `rivals`.
+    """
+    own = jnp.sum(vectors * anchors, axis=-1, keepdims=True)
+    others = jnp.where(anchors @ rivals.T > _SAME_ANCHOR, -jnp.inf, vectors @ rivals.T)
+    logits = scale * jnp.concatenate([own - margin, others], axis=-1)
+    return -jax.nn.log_softmax(logits)[..., 0], 1 - own[..., 0], (own > others).all(axis=-1)

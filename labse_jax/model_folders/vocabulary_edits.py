@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -64,9 +64,15 @@ class Pieces:
             prefix, rest = JOINER, rest[end:]
         return ids
 
+    def within(self, words: Iterable[str]) -> list[int]:
+        """The ids that these words could be spelt with, and the special ones."""
+        parts = {word[a:b] for word in words for b in range(len(word) + 1) for a in range(b + 1)}
+        found = {self._ids.get(prefix + part) for part in parts for prefix in ("", JOINER)}
+        return sorted({*self._tokenizer.special_ids, *(x for x in found if x is not None)})
+
     def tokenizer_with(self, kept: Sequence[int], added: Sequence[str] = ()) -> Tokenizer:
         """The kept ids, renumbered in order, and after them the added pieces."""
-        definition = json.loads(json.dumps(self._definition))
+        definition = {**self._definition, "model": {**self._definition["model"]}}
         new_id = {old: new for new, old in enumerate(kept)}
         stored = [self._stored[old] for old in kept] + [self._as_stored(p) for p in added]
         if self._is_unigram:

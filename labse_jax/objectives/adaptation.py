@@ -1,38 +1,47 @@
-"""Teaches a model a language while its old vectors stay where they are."""
+"""Teaches a model a language or a domain while its old vectors stay where they are."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
-from labse_jax.losses.ranking import PairEmbeddings
+from labse_jax.losses.ranking import anchored_loss
 from labse_jax.models.config import EncoderConfig
 from labse_jax.models.encoder import Params, init_params
 from labse_jax.models.unit_vectors import unit_length
 from labse_jax.objectives.embedding import encode, packed_spec, token_vectors
-from labse_jax.objectives.ranking import sharded_ranking_loss
 from labse_jax.sharding.layout import Layout
 from labse_jax.sharding.table import look_up, padded_rows
 from labse_jax.tokens.packing import Packed, PairShape
 
 NGRAMS_IN_PIECE = 48
+# Under Adam, this makes the bias learn that many times as fast as the weights.
+_BIAS_INPUT = 20
+
+
+def mapped(rows: Any, row_map: Params | None) -> Any:
+    """One affine map for all trained pieces. It is too small to learn pairs by heart."""
+    if row_map is None:
+        return rows
+    return rows + rows @ row_map["weights"] + _BIAS_INPUT * row_map["bias"]
 
 
 @dataclass(frozen=True)
 class Adaptation:
-    """Each sentence is ranked against, and pulled to, an anchor from the starting model.
+    """Each sentence is pulled to an anchor from the starting model, and ranks it above `rivals`.
 
-    A new sentence's anchor is its translation's vector; a replayed sentence's is its own. The
-    vocabulary's last `new_rows` pieces are sums of the rows of `ngram_table` that `spellings`
-    names, and the others live in `table`.
+    A new sentence's anchor is its translation's vector; a replayed sentence's is its own. A piece
+    with a place in `places` is trained: to its row in the frozen `table` it adds its `novelty`
+    times the rows of `ngram_table` that `spellings` names.
     """
 
     config: EncoderConfig
     layout: Layout
     shape: PairShape
-    new_rows: int
     ngrams: int
+    has_map: bool
     train_layers: bool
     margin: float
     scale: float
@@ -50,32 +59,33 @@ class Adaptation:
     def init(self, key: jax.Array) -> Params:
         params = init_params(self.config, key, padded_rows(max(self.ngrams, 1)))
         layers = {"encoder": params["encoder"]} if self.train_layers else {}
-        return {"ngram_table": params["table"], **layers}
+        return {"ngram_table": params["table"], **layers, **self.neutral_map()}
+
+    def neutral_map(self) -> Params:
+        width = self.config.width
+        row_map = {"weights": np.zeros((width, width), "f4"), "bias": np.zeros(width, "f4")}
+        return {"row_map": row_map} if self.has_map else {}
 
     def embed(self, params: Params, rows: Packed, key: jax.Array | None = None) -> jax.Array:
-        new_ids = rows.tokens - (self.config.vocab_size - self.new_rows)
-        is_new = new_ids >= 0
-        ngrams = params["spellings"][jnp.maximum(new_ids, 0)]
+        places = params["places"][rows.tokens]
+        ngrams = params["spellings"][places]
         present = (ngrams >= 0)[..., None]
         parts = look_up(self.layout, params["ngram_table"], jnp.maximum(ngrams, 0))
-        vectors = jnp.where(
-            is_new[..., None],
-            jnp.sum(parts * present, axis=-2) / jnp.sqrt(jnp.maximum(present.sum(axis=-2), 1)),
-            token_vectors(self.layout, params, jnp.where(is_new, 0, rows.tokens), "float32"),
-        )
+        learnt = jnp.sum(parts * present, axis=-2) / jnp.sqrt(jnp.maximum(present.sum(axis=-2), 1))
+        old = token_vectors(self.layout, params, rows.tokens, "float32")
+        own = mapped(old + params["novelty"][places, None] * learnt, params.get("row_map"))
+        vectors = jnp.where(places[..., None] >= 0, own, old)
         return encode(self.config, self.layout, params["encoder"], vectors, rows, key)
 
     def loss(self, params: Params, batch: Any, key: jax.Array) -> tuple[jax.Array, dict[str, Any]]:
-        rows = jax.tree.map(lambda x: x[:, 0], batch["rows"])
-        anchors, embeddings = (
-            unit_length(x).reshape(-1, self.config.dimension)
-            for x in (batch["anchors"], self.embed(params, rows, key))
+        rows, valid = jax.tree.map(lambda x: x[:, 0], (batch["rows"], batch["valid"]))
+        vectors, anchors, rivals = map(
+            unit_length, (self.embed(params, rows, key), batch["anchors"][:, 0], params["rivals"])
         )
-        valid = batch["valid"].reshape(-1)
-        pairs = PairEmbeddings(anchors, embeddings, batch["keys"].reshape(-1, 2), valid)
-        ranking, accuracy = sharded_ranking_loss(self.layout, pairs, self.margin, self.scale)
-        distances = jnp.where(valid, 1 - jnp.sum(anchors * embeddings, axis=1), 0)
-        distance = distances.sum() / jnp.maximum(valid.sum(), 1)
+        ranking, distance, accuracy = (
+            jnp.where(valid, each, 0).sum() / jnp.maximum(valid.sum(), 1)
+            for each in anchored_loss(vectors, anchors, rivals, self.margin, self.scale)
+        )
         return ranking + self.anchor_weight * distance, {
             "ranking_loss": ranking,
             "anchor_distance": distance,

@@ -1,7 +1,7 @@
 """What every stage of a run needs at hand."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -16,12 +16,14 @@ from labse_jax.hardware.processors import resolve_precision
 from labse_jax.model_folders.model import Model
 from labse_jax.models.config import EncoderConfig, Normalize, Projection
 from labse_jax.models.encoder import Params
+from labse_jax.recipes.held_out import PairSample
 from labse_jax.sharding import hosts
 from labse_jax.sharding.layout import Layout
 from labse_jax.sharding.table import padded_rows
 from labse_jax.tasks.beam import Beam
 from labse_jax.training.interfaces import Objective, Position
 from labse_jax.training.loop import Intervals, TrainingStage, train
+from labse_jax.training.stopping import EarlyStopping
 
 _BY_ROW = ("table", "ngram_table", "mlm_bias")
 
@@ -46,6 +48,7 @@ class Context:
     workdir: str = ""
     groups: Sequence[Group] = ()
     beam: Beam | None = None
+    validation: Sequence[PairSample] = ()
 
     @property
     def host_groups(self) -> int:
@@ -87,6 +90,12 @@ class Context:
             return result
 
         return self.layout.place({k: padded(v) if k in _BY_ROW else v for k, v in params.items()})
+
+    def best_weights(
+        self, stage: str, watched: Mapping[str, float], from_start: bool = False
+    ) -> EarlyStopping | None:
+        path = f"{self.workdir}/best/{stage}.safetensors"
+        return EarlyStopping(path, watched, from_start=from_start) if watched else None
 
     def train(
         self, stage: TrainingStage, start: Callable[[], tuple[Params, Position]]

@@ -22,10 +22,12 @@ from labse_jax.recipes.workdir import RESULTS
 from labse_jax.sharding import hosts
 
 FORMAT = 1
+_MOVED = "How far old vectors moved: their cosine to the new ones, which is 1 if not at all"
 _LOCAL_NAMES = (
     "Corpus.pairs",
     "Corpus.mono",
     "Corpus.replay",
+    "Corpus.validation",
     "Vocabulary.file",
     "Run.init",
     "Ranking.miner",
@@ -36,12 +38,16 @@ _LOCAL_NAMES = (
 
 @dataclass(frozen=True)
 class Outcome:
-    """`held_out` has a row for each language pair, or else for each objective or term."""
+    """`held_out` has a row for each language pair, or else for each objective or term.
+
+    `moved` compares the vectors of the starting model with the new ones.
+    """
 
     model: Model | TranslationModel
     groups: Sequence[Prepared | Counted]
     held_out: list[dict[str, Any]]
     examples: list[dict[str, Any]] = field(default_factory=list)
+    moved: list[dict[str, Any]] = field(default_factory=list)
 
     heading: ClassVar[str]
     explanation: ClassVar[str]
@@ -50,9 +56,10 @@ class Outcome:
         return plain_table(self.held_out)
 
     def summary(self, had_start: bool) -> str:
-        if not self.held_out:
-            return "Too little text was held out to measure on; see Corpus.held_out_fraction."
-        return f"{self.heading}\n{self.table(had_start)}"
+        measured = "Too little text was held out to measure on; see Corpus.held_out_fraction."
+        if self.held_out:
+            measured = f"{self.heading}\n{self.table(had_start)}"
+        return f"{measured}\n\n{_MOVED}\n{plain_table(self.moved)}" if self.moved else measured
 
 
 class RetrievalOutcome(Outcome):
@@ -110,14 +117,14 @@ def retrieval_outcome(
     params: Params,
 ) -> Outcome:
     after, examples = retrieval.with_examples(params)
-    sizes = {group.name: len(group.held_out) for group in groups}
+    sizes = {sample.name: len(sample.held_out) for sample in retrieval.samples}
     rows: list[dict[str, Any]] = [
         {"pair": name, "held_out": sizes[name], "before": before[name], "after": accuracy}
         for name, accuracy in after.items()
     ]
-    if len(rows) > 1:
-        means = {key: statistics.fmean(row[key] for row in rows) for key in ("before", "after")}
-        rows.append({"pair": "mean", "held_out": None, **means})
+    if len(own := [row for row in rows if row["pair"] in {x.name for x in groups}]) > 1:
+        means = {key: statistics.fmean(row[key] for row in own) for key in ("before", "after")}
+        rows.insert(len(own), {"pair": "mean", "held_out": None, **means})
     return RetrievalOutcome(model, groups, rows, examples)
 
 
@@ -129,7 +136,7 @@ def publish(context: Context, bindings: dict[str, Any], outcome: Outcome) -> Non
         else:
             save_model(model, f"{context.workdir}/model", replace=True)
         results = {"format": FORMAT, "held_out": outcome.held_out, "examples": outcome.examples}
-        storage.write_json(f"{context.workdir}/{RESULTS}", results)
+        storage.write_json(f"{context.workdir}/{RESULTS}", results | {"moved": outcome.moved})
     hosts.wait_for_all("published")
 
 
@@ -187,11 +194,12 @@ def _card(run: Run, bindings: dict[str, Any], outcome: Outcome) -> str:
         "",
         "## Results",
         "",
-        f"{outcome.explanation} The held-out text comes from the training files.\n\n"
-        + markdown_table(outcome.held_out)
+        f"{outcome.explanation} Unless it is named validation, that text comes from the "
+        "training files.\n\n" + markdown_table(outcome.held_out)
         if outcome.held_out
         else "The files were too small to hold any text out.",
         "",
+        *([f"{_MOVED}.", "", markdown_table(outcome.moved), ""] if outcome.moved else []),
         "## Recipe",
         "",
         "```",

@@ -12,11 +12,11 @@ from tqdm import tqdm
 
 from labse_jax import storage
 from labse_jax.config.settings import Corpus, Vocabulary
-from labse_jax.data.groups import SKIP_HINT, Group, HeldOut
+from labse_jax.data.groups import Group, HeldOut
 from labse_jax.data.ragged import Columns
 from labse_jax.data.shards import CHUNK_ROWS, MANIFEST, Featurize, Preparation, Prepared, token_ids
 from labse_jax.data.word_counts import WordCounts
-from labse_jax.formats.lines import BadRows
+from labse_jax.formats.lines import SKIP_HINT, BadRows
 from labse_jax.formats.sources import Texts
 from labse_jax.sharding import hosts
 from labse_jax.tasks.beam import Beam

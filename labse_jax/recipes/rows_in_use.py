@@ -11,6 +11,7 @@ import numpy as np
 from labse_jax import storage
 from labse_jax.data.shards import SIDES, Prepared, read_shard
 from labse_jax.model_folders.model import Model
+from labse_jax.recipes.context import Context
 from labse_jax.sharding import hosts
 from labse_jax.training.checkpoints import saved_steps
 from labse_jax.training.loop import checkpoint_folder
@@ -22,15 +23,15 @@ log = logging.getLogger(__name__)
 
 
 def rows_in_use(
-    workdir: str, groups: Sequence[Prepared], start: Model, whole: bool
+    context: Context, groups: Sequence[Prepared], start: Model, whole: bool
 ) -> np.ndarray | None:
     """Sorted ids, or None if the whole table is to be trained. A run decides this once."""
-    path = f"{workdir}/vocabulary/rows_in_use.json"
+    path = f"{context.workdir}/vocabulary/rows_in_use.json"
 
     def decide() -> None:
         # Checkpoints without this record hold the whole table.
-        has_begun = saved_steps(checkpoint_folder(workdir, "rank"))
-        rows = None if has_begun or whole else reached_rows(groups, start)
+        has_begun = saved_steps(checkpoint_folder(context.workdir, "rank"))
+        rows = None if has_begun or whole else reached_rows(context, groups, start)
         storage.write_json(path, {"format": FORMAT, "rows": rows})
 
     hosts.once(path, decide)
@@ -40,10 +41,13 @@ def rows_in_use(
     return np.array(rows)
 
 
-def reached_rows(groups: Sequence[Prepared], start: Model) -> list[int] | None:
+def reached_rows(context: Context, groups: Sequence[Prepared], start: Model) -> list[int] | None:
     """None if they are most of the table."""
     used = np.zeros(start.config.vocab_size, bool)
     used[list(start.tokenizer.special_ids)] = True
+    for sample in context.validation:
+        for ids in start.tokenizer.ids([text for pair in sample.held_out for text in pair]):
+            used[ids] = True
     for group in groups:
         for path, _ in group.shards("train") + group.shards("validation"):
             columns = read_shard(path)

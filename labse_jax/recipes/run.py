@@ -87,15 +87,24 @@ def run_training(
         or ("rank" in settings.run.stages and settings.ranking.hard_negatives),
         "--miner is for ranking with hard negatives: add --gin_file ablations/hard_negatives.gin",
     )
+    require(
+        not settings.corpus.validation or {"rank", "finetune"} & {*settings.run.stages},
+        "--validation is for ranking, finetune.gin and adapt.gin",
+    )
+    development = gather_groups(pairs, ()) if (pairs := settings.corpus.validation) else []
     keep_compiled_programs()
     layout = Layout.create(settings.run.model_shards)
     start = load_start(settings.run)
     if (start.config if start else settings.encoder).width >= _LARGE_WIDTH:
         return_large_buffers()
     # Only now, so that a wrong path is reported without waiting for TensorFlow.
+    from labse_jax.recipes.damage import with_damage
+    from labse_jax.recipes.held_out import validation_sample
     from labse_jax.recipes.outcome import publish
+    from labse_jax.recipes.preparation import bad_rows_of
 
-    recipe, context, section = recipe_of(settings, layout, workdir, groups, beam)
+    validation = [validation_sample(group, bad_rows_of(settings.corpus)) for group in development]
+    recipe, context, section = recipe_of(settings, layout, workdir, groups, beam, validation)
     if beam:
         beam.check(workdir, *(path for group in groups for x in group.sources for path in x.paths))
     recipe.check(context, section, start)
@@ -111,6 +120,8 @@ def run_training(
             # Also after a stop: a run that has diverged is the one whose curves are wanted.
             if hosts.is_first() and (metrics := read_metrics(workdir)):
                 draw_curves(metrics, f"{workdir}/curves.png")
+        if isinstance(start, Model) and hosts.is_first():
+            outcome = with_damage(start, outcome)
         publish(context, settings.bindings(), outcome)
     return outcome
 
@@ -121,6 +132,8 @@ def _inputs(
     inputs: dict[str, Any] = {f"{g.name} text": workdirs.describe_text(g.sources) for g in groups}
     if settings.corpus.replay:
         inputs["replay text"] = workdirs.describe_text(map(parse_either, settings.corpus.replay))
+    if pairs := settings.corpus.validation:
+        inputs["validation text"] = workdirs.describe_text(parse_source(spec, 2) for spec in pairs)
     if selected := settings.translation.selected:
         inputs["selected text"] = workdirs.describe_text(parse_source(spec, 2) for spec in selected)
     if settings.vocabulary.file:

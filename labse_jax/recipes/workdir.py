@@ -28,7 +28,7 @@ _MAY_CHANGE = frozenset(
     Pretraining.steps Ranking.steps Ranking.chunk_size Finetuning.epochs Run.profile_step
     Disentangling.max_epochs Disentangling.cache Translation.steps Translation.selected
     Translation.selected_steps Translation.trusted_steps
-    Translation.trusted_learning_rate Ranking.miner
+    Translation.trusted_learning_rate Ranking.miner Corpus.validation
     """.split()
 )
 

@@ -23,7 +23,7 @@ from labse_jax.training.interfaces import Objective, Params, Position, Stream
 from labse_jax.training.metrics import MetricsLog
 from labse_jax.training.optimizer import Schedule, build_optimizer
 from labse_jax.training.progress import Diverged, Progress
-from labse_jax.training.step import compiled_step, fresh_state, state_spec
+from labse_jax.training.step import State, compiled_step, fresh_state, state_spec
 from labse_jax.training.stopping import EarlyStopping
 
 # The hosts agree on a count to stop at, so it must not start again with a stage.
@@ -49,7 +49,7 @@ class TrainingStage:
     stream: Stream
     evaluate: Callable[[Params], dict[str, float]] = lambda _: {}
     frozen: Params = field(default_factory=dict)
-    stopping: EarlyStopping | None = None
+    best: EarlyStopping | None = None
 
 
 def checkpoint_folder(workdir: str, stage: str) -> str:
@@ -64,7 +64,10 @@ def train(
     intervals: Intervals,
     seed: int,
 ) -> tuple[Params, Position]:
-    """Trains to the stage's last step: from its own checkpoint if it has one, else from `start`."""
+    """Trains to the stage's last step: from its own checkpoint if it has one, else from `start`.
+
+    Gives the best weights if the stage watches for them, else the last.
+    """
     optimizer, steps = build_optimizer(stage.schedule), stage.schedule.steps
     spec = state_spec(stage.objective, optimizer, layout)
     with contextlib.ExitStack() as stack:
@@ -86,13 +89,22 @@ def train(
         require(
             done <= steps, f"{stage.name} has run {done:,} steps; it cannot go back to {steps:,}"
         )
-        if done == steps or (stage.stopping and stage.stopping.is_reached(done)):
-            return state.params, position
+        if done == steps or (stage.best and stage.best.is_reached(done)):
+            return _kept(stage, state, layout), position
         if restored:
             log.info("%s: resuming from step %d", stage.name, done)
 
         advance = compiled_step(stage.objective, optimizer, layout, seed)
         metrics = closing(MetricsLog(workdir, stage.name, done))
+
+        def evaluate(step: int) -> None:
+            measured = stage.evaluate({**stage.frozen, **state.params})
+            metrics.write(step, measured)
+            if stage.best:
+                stage.best.observe(step, measured, state.params)
+
+        if not done and stage.best and stage.best.from_start:
+            evaluate(0)
         ideal = _seconds_at_peak(stage, layout)
         progress = closing(
             Progress(stage.name, done, stage.schedule, metrics, intervals.log, ideal)
@@ -111,11 +123,8 @@ def train(
             preempted, is_last = must_stop(), step == steps
             if step % intervals.evaluate == 0 or is_last:
                 progress.drain()
-                measured = stage.evaluate({**stage.frozen, **state.params})
-                metrics.write(step, measured)
-                if stage.stopping:
-                    stage.stopping.observe(step, measured, state.params)
-                    is_last |= stage.stopping.is_reached(step)
+                evaluate(step)
+                is_last |= bool(stage.best and stage.best.is_reached(step))
             if step % intervals.checkpoint == 0 or is_last or preempted:
                 progress.drain()
                 if not _all_finite(state.params):
@@ -126,7 +135,20 @@ def train(
                 raise Preempted(f"{stage.name} stopped at step {step}; the same command resumes it")
             if is_last:
                 break
-    return state.params, position
+    return _kept(stage, state, layout), position
+
+
+def _kept(stage: TrainingStage, state: State, layout: Layout) -> Params:
+    best, last = stage.best, int(state.step)
+    if not (best and best.params) or best.step == last:
+        return state.params
+    level, which = (
+        (logging.INFO, "the best") if best.step else (logging.WARNING, "which no step beat")
+    )
+    log.log(
+        level, "%s: keeping step %d of %d, %s on held-out text", stage.name, best.step, last, which
+    )
+    return dict(layout.place(best.params))
 
 
 def _seconds_at_peak(stage: TrainingStage, layout: Layout) -> float | None:

@@ -35,7 +35,7 @@ class MetricsLog:
         self._lines = [
             json.dumps(row)
             for row in read_metrics(workdir)
-            if row["stage"] != stage or 0 < row["step"] <= step
+            if row["stage"] != stage or (step and row["step"] <= step)
         ]
         self._events = f"{workdir}/tensorboard/{stage}"
         local = tempfile.mkdtemp() if storage.is_remote(workdir) else self._events

@@ -18,6 +18,7 @@ class Schedule:
     max_gradient_norm: float = 1.0
     decays: bool = True
     epsilon: float = 1e-6
+    map_learning_rate: float | None = None
 
     def factor(self, step: Any) -> jax.Array:
         """The share of the peak rate that the update after `step` updates uses."""
@@ -29,6 +30,7 @@ class Schedule:
 def build_optimizer(schedule: Schedule) -> optax.GradientTransformation:
     def peak_rate(path: Any, update: jax.Array) -> jax.Array:
         own = schedule.table_learning_rate if path[-1].key.endswith("table") else None
+        own = schedule.map_learning_rate if path[0].key == "row_map" else own
         return -(schedule.learning_rate if own is None else own) * update
 
     return optax.chain(

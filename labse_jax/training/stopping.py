@@ -1,6 +1,7 @@
-"""Early stopping. The best weights so far are kept in a file, and so outlast a restart."""
+"""The best weights so far, and early stopping. They lie in a file, and so outlast a restart."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 import safetensors.numpy
@@ -13,10 +14,21 @@ from labse_jax.training.interfaces import Params
 
 
 class EarlyStopping:
-    """A resumed run repeats its steps exactly, so a best step after the checkpoint stays true."""
+    """Keeps the weights with the lowest weighted sum of the `watched` metrics.
 
-    def __init__(self, path: str, metric: str, patience_steps: int) -> None:
-        self._path, self._metric, self._patience_steps = path, metric, patience_steps
+    A resumed run repeats its steps exactly, so a best step after the checkpoint stays true.
+    With `from_start`, the weights before the first step compete too.
+    """
+
+    def __init__(
+        self,
+        path: str,
+        watched: Mapping[str, float],
+        patience_steps: float = math.inf,
+        from_start: bool = False,
+    ) -> None:
+        self._path, self._watched, self._patience_steps = path, watched, patience_steps
+        self.from_start = from_start
         self.step, self.value = 0, math.inf
         self.params: Params = {}
         if storage.exists(path):
@@ -29,9 +41,12 @@ class EarlyStopping:
         hosts.wait_for_all("read the best weights")
 
     def observe(self, step: int, metrics: dict[str, float], params: Params) -> None:
-        if not metrics[self._metric] < self.value:
+        value = math.fsum(weight * metrics[name] for name, weight in self._watched.items())
+        # Accuracies often tie, and the later weights have seen more. A tie earns no patience.
+        wins_tie = value == self.value and step > self.step and self._patience_steps == math.inf
+        if not (value < self.value or wins_tie):
             return
-        self.step, self.value, self.params = step, metrics[self._metric], hosts.to_host(params)
+        self.step, self.value, self.params = step, value, hosts.to_host(params)
         if hosts.is_first():
             tensors = traverse_util.flatten_dict(self.params, sep="/")
             tensors |= {"step": np.array([step]), "value": np.array([self.value])}

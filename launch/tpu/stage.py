@@ -112,11 +112,12 @@ def stage(folder: Path, prefix: str, name: str, arguments: Sequence[str]) -> Non
     remote = [f"--gin_file={file}" for file in (config["files"] if shipped else ["job.gin"])]
     bindings = [f"--gin_bindings={binding}" for binding in args.gin_bindings]
     remote += [*bindings, f"--workdir={args.workdir}", *["--skip_bad_rows"] * args.skip_bad_rows]
-    specs = {flag: vars(args)[flag] or vars(corpus)[flag] for flag in ("pairs", "mono", "replay")}
+    texts = "pairs", "mono", "replay", "validation"
+    specs = {flag: vars(args)[flag] or vars(corpus)[flag] for flag in texts}
     specs["selected"] = args.selected or settings.translation.selected
     require(specs["pairs"] or specs["mono"], "there is no text: give --pairs or --mono")
     parsers = {
-        **dict.fromkeys(("pairs", "selected"), lambda spec: [parse_source(spec, 2)]),
+        **dict.fromkeys(("pairs", "selected", "validation"), lambda spec: [parse_source(spec, 2)]),
         "mono": parse_monolingual,
         "replay": lambda spec: [parse_either(spec)],
     }

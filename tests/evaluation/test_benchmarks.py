@@ -5,7 +5,8 @@ import pytest
 import scipy.stats
 
 from labse_jax import UserError
-from labse_jax.evaluation import bucc, sts, tatoeba, tatoeba_groups, un
+from labse_jax.evaluation import bucc, pairs, sts, tatoeba, tatoeba_groups, un
+from labse_jax.formats.lines import BadRows
 
 
 def by_angle(texts):
@@ -79,7 +80,7 @@ def test_no_threshold_beats_the_best_one(seed):
 
 
 def test_un_searches_the_deduplicated_pool_and_takes_any_true_translation(tmp_path, monkeypatch):
-    monkeypatch.setattr(un, "_CHUNK", 2)
+    monkeypatch.setattr("labse_jax.evaluation.retrieval._CHUNK", 2)
     report = un.evaluate(un.read(write(tmp_path, UN)), by_angle)
     assert report.tables["sets"] == [
         {"set": "en-fr devset", "pool": 3, "p_at_1": pytest.approx(200 / 3), "paper": 88.3}
@@ -126,3 +127,28 @@ def test_the_command_prints_a_table_or_json_and_draws(cli, model_folder, tmp_pat
     for rows in report["tables"].values():
         assert all(f"{row[report['metric']]:.1f}" in table for row in rows)
     assert "paper" in table
+
+
+def test_own_pairs_accept_any_known_translation_and_list_each_models_errors(tmp_path):
+    rows = ["0 a\t1 x", "0 a\t2 y", "30 b\t58 z", "60 c\t61 w", "60 c\t61 w"]
+    text = pairs.read(f"en-de={write(tmp_path, {'dev.tsv': rows})}/dev.tsv", BadRows())
+    mended = {"58 z": "31", "2 y": "50"}
+    models = {"old": by_angle, "new": lambda texts: by_angle([mended.get(x, x) for x in texts])}
+    report, errors = pairs.evaluate(text, models.items())
+    assert "de to en: 4 sentences in a pool of 3" in report.title
+    old, new = ([*row.values()] for row in report.tables["models"])
+    assert old == ["old", 75, pytest.approx(200 / 3), 1, 0, 0]
+    assert new == ["new", 75, 100, 1, 1, 1]
+    assert [[*error.values()] for error in errors] == [
+        ["old", "58 z", "30 b", "60 c"],
+        ["new", "2 y", "0 a", "60 c"],
+    ]
+
+
+def test_eval_pairs_prints_models_side_by_side(cli, model_folder, tmp_path):
+    write(tmp_path, {"dev.tsv": ["ab\tcd", "ef\tab \x1b[31m", "cd ef\tef"]})
+    flags = "--data", tmp_path / "dev.tsv", "--model", model_folder, "--against", model_folder
+    status, output, _ = cli("eval", "pairs", *flags)
+    assert status == 0 and "retrieved" in output and "\x1b" not in output
+    first, second = json.loads(cli("eval", "pairs", *flags, "--json")[1])["tables"]["models"]
+    assert first == second and first["errors"] > 0

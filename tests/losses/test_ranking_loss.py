@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from labse_jax.losses.ranking import PairEmbeddings, ranking_loss
+from labse_jax.losses.ranking import PairEmbeddings, anchored_loss, ranking_loss
 from tests import reference
 
 
@@ -45,3 +45,15 @@ def test_a_sentence_is_no_negative_of_its_translation_from_another_row():
     )
     loss, _ = ranking_loss(PairEmbeddings(sources, targets, keys, np.ones(3, bool)), 0.3, 100.0)
     assert loss < 1e-4
+
+
+def test_an_anchor_is_ranked_against_every_rival_but_itself():
+    random = np.random.default_rng(0)
+    vectors, rivals = unit(random, 4), unit(random, 9)
+    vectors[0] = rivals[0]
+    losses, distances, right = anchored_loss(vectors, rivals[:4], rivals, 0.1, 20.0)
+    cosines = vectors @ rivals.T
+    odds = np.exp(20 * (cosines - 0.1 * np.eye(4, 9)))
+    np.testing.assert_allclose(losses, np.log(odds.sum(axis=1) / odds.diagonal()), atol=1e-4)
+    np.testing.assert_allclose(distances, 1 - cosines.diagonal(), atol=1e-6)
+    assert right.tolist() == (cosines.argmax(axis=1) == np.arange(4)).tolist()

@@ -15,7 +15,6 @@ _TRANSLATOR = "Translation.steps = 2\nTranslation.trusted_steps = 2"
 _SHORTER = {
     **dict.fromkeys(("demo.gin", "cpu_small.gin", "dan.gin", "ablations/baseline.gin"), _ENCODER),
     **dict.fromkeys(("translate_small.gin", "select_small.gin"), _TRANSLATOR),
-    "finetune.gin": "Finetuning.epochs = 1\nFinetuning.batch_size = 32",
     "disentangle.gin": "Disentangling.max_epochs = 2",
 }
 
@@ -39,11 +38,18 @@ def lay_out(folder, data):
     shutil.copy(CASES / "documents/island.pdf", folder / "manual.pdf")
     write("train.de", german)
     write("eng-deu.tsv.gz", pairs)
-    write("pairs.tsv crawl.tsv noisy.tsv more.tsv en-de.tsv translations.tsv", pairs[:60])
-    write("trusted.tsv", pairs[-100:])
+    write(
+        "pairs.tsv crawl.tsv noisy.tsv more.tsv memory.tsv en-de.tsv translations.tsv", pairs[:60]
+    )
+    write("trusted.tsv dev.tsv test.tsv", pairs[-100:])
     write("eng-fra.tsv.gz", head("manythings-train/eng-fra.tsv.gz", 1500))
     write("ro-en.tsv", ["\t".join(x.split("\t")[::-1]) for x in head("many*/eng-ron.tsv.gz", 60)])
-    for code, names in {"kab": "sentences.kab text.txt", "tur": "", "eus": "basque.txt"}.items():
+    for code, names in {
+        "kab": "sentences.kab text.txt",
+        "tur": "",
+        "cor": "",
+        "eus": "basque.txt",
+    }.items():
         rows = head(f"tatoeba-challenge-train/eng-{code}.tsv.gz", 60)
         write(f"eng-{code}.tsv.gz", rows)
         write(names, [row.split("\t")[1] for row in rows])

@@ -1,17 +1,22 @@
 import json
+from types import SimpleNamespace
 
 import jax
 import numpy as np
 import pytest
 
 from labse_jax import SentenceEncoder
+from labse_jax.data.groups import gather_groups
+from labse_jax.formats.lines import BadRows
 from labse_jax.model_folders.model import Model
 from labse_jax.model_folders.reader import load_model
 from labse_jax.model_folders.vocabulary_edits import Pieces
 from labse_jax.model_folders.writer import save_model
 from labse_jax.models.encoder import init_params
-from labse_jax.recipes.finetune.new_pieces import distinctive_pieces
+from labse_jax.recipes.finetune.familiarity import familiarity
+from labse_jax.recipes.finetune.new_pieces import distinctive_pieces, overused_pieces
 from labse_jax.recipes.finetune.ngram_rows import Ngrams
+from labse_jax.recipes.finetune.word_links import link_counts
 from labse_jax.tokens.tokenizer import RESERVED, Tokenizer
 from tests.processes import run_command
 from tests.samples import cipher_pairs, letter_tokenizer, tiny_config, write_pairs
@@ -69,6 +74,83 @@ def test_with_replay_the_layers_train_too(folder):
     assert 0 < drift < 0.05
     old, new = (load_model(str(folder / name)).params["table"] for name in ("start", "layers"))
     np.testing.assert_array_equal(new[: len(old)], old)
+
+
+@pytest.mark.slow
+def test_adapting_corrects_the_words_of_a_domain_and_moves_no_other(folder):
+    """The model has both languages, but this domain gives a quarter of the words other meanings."""
+    lexicon = {a: b for pair in PAIRS for a, b in zip(*map(str.split, pair), strict=True)}
+    tokenizer = Tokenizer.from_pieces([*RESERVED, *lexicon, *lexicon.values()])
+    config = tiny_config(vocab_size=tokenizer.size, pooling="mean")
+    params = jax.tree.map(np.array, init_params(config, jax.random.key(0), tokenizer.size))
+    table = params["table"] = 20 * params["table"]
+    table[45:] = table[5:45]
+    table[75:] = np.roll(table[75:], 1, axis=0)
+    save_model(Model(config, params, tokenizer, 64), str(folder / "both"))
+    development = write_pairs(folder / "dev.tsv", cipher_pairs(200, seed=5))
+    text = f"--init={folder}/both", f"--pairs=en-de={folder}/pairs.tsv"
+    run_command(
+        *("train", "--gin_file=adapt.gin", *text, f"--workdir={folder}/adapted"),
+        f"--validation=en-de={development}",
+    )
+    results = json.loads((folder / "adapted" / "results.json").read_text())
+    row = results["held_out"][-1]
+    assert row["pair"] == "en-de validation" and 100 - row["after"] < (100 - row["before"]) / 2
+    moved = {row["text"]: row["least_cosine"] for row in results["moved"]}
+    assert moved["de"] < 0.99 < 0.9999 < moved["en"]
+    np.testing.assert_array_equal(
+        load_model(str(folder / "adapted")).params["table"][:45], table[:45]
+    )
+
+
+def test_each_recipe_names_the_other_for_a_language_that_suits_that_one(tmp_path, caplog):
+    (group,) = gather_groups([f"en-de={write_pairs(tmp_path / 'pairs.tsv', PAIRS)}"], ())
+    random = np.random.default_rng(0)
+    perfect = {
+        text: vector for pair in PAIRS for vector in [random.normal(size=64)] for text in pair
+    }
+    ignorant = {text: random.normal(size=64) for text in perfect}
+    half_known = {text: perfect[text] + 0.8 * ignorant[text] for text in perfect}
+    for vectors, adds_pieces, expected, advice in (
+        (half_known, True, 0.6, ""),
+        (perfect, True, 1, "use adapt.gin"),
+        (ignorant, False, 0, "use finetune.gin"),
+        (perfect, False, 1, ""),
+        (ignorant, True, 0, ""),
+    ):
+        caplog.clear()
+        model = SimpleNamespace(embed=lambda texts, x=vectors: [np.array([*map(x.get, texts)])])
+        assert familiarity(group, BadRows(), model, adds_pieces) == pytest.approx(expected, abs=0.1)
+        assert advice in caplog.text and bool(advice) == bool(caplog.text)
+
+
+def test_links_find_a_lexicon_whatever_the_word_order():
+    random = np.random.default_rng(0)
+    left = [random.integers(0, 30, random.integers(1, 9)) for _ in range(400)]
+    links = link_counts(left, [random.permutation(ids) + 30 for ids in left], 60).toarray()
+    assert links[:30].argmax(axis=1).tolist() == [*range(30, 60)]
+    assert links[:30].max(axis=1).sum() > 0.9 * links.sum()
+
+
+def test_only_old_pieces_that_the_text_overuses_and_nothing_protects_are_retrained():
+    tokenizer = Tokenizer.from_pieces([*RESERVED, "a", "水", *(f"w{n}" for n in range(1, 2001))])
+    # By Zipf's law, 1,000 words hold the 100th 0.8 times and the 1,000th 0.08 times.
+    counts = {"a": 690, "w100": 4, "w1000": 4, "w1500": 101, "w1999": 1, "水": 200}
+    # Much text in other languages hides no piece, and a few words are evidence of none.
+    for others in ([], [{"a": 1000}] * 9, [{"w50": 2}]):
+        chosen = overused_pieces(tokenizer, Pieces(tokenizer), [counts, *others], 10, ["w1500"])
+        assert [*map(tokenizer.piece, chosen)] == ["水", "w1000"]
+
+
+def test_a_script_without_spaces_gets_its_words_as_pieces():
+    random, tokenizer = np.random.default_rng(0), letter_tokenizer()
+    words = ["".join(random.choice(list("ၵၶၸၺၼၽၾႁႃႄ"), 4)) for _ in range(20)]
+    phrases = {"".join(random.choice(words, 6)): 1 for _ in range(400)}
+    pieces = Pieces(tokenizer)
+    added = distinctive_pieces(tokenizer, pieces, phrases, 1000)
+    extended = pieces.tokenizer_with(range(tokenizer.size), added)
+    (ids,) = extended.ids(["".join(words)])
+    assert len({extended.piece(index).removeprefix("##") for index in ids} & {*words}) >= 15
 
 
 def test_fitted_rows_find_a_cipher_and_reach_an_unseen_form_of_a_word():

@@ -38,7 +38,7 @@ def test_a_pool_with_too_few_strangers_leaves_places_empty():
     assert found.tolist() == [[2, -1, -1], [1, 0, -1]]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_an_averaging_network_learns_and_mines_the_nearest_non_translations(tmp_path):
     pairs = cipher_pairs(600)
     # A second translation, which is as near as the first.

@@ -30,6 +30,8 @@ def test_pretraining_learns_what_follows_what(tmp_path):
     _, rows = train(tmp_path, "run", pairs, Run__stages=["pretrain"], **settings)
     # Guessing gives a loss of log 24, which is 3.2.
     assert len(rows) == 2 and max(row["loss"] for row in rows) < 1.6
+    # The words of the held-out sentences are a little rarer in the rest.
+    assert [row["frequency_loss"] for row in rows] == pytest.approx([np.log(24)] * 2, abs=0.3)
 
 
 def test_ranking_starts_from_the_pretrained_weights(tmp_path):

@@ -20,7 +20,7 @@ from labse_jax.training.metrics import read_metrics
 _IGNORED = frozenset(
     """
     Corpus.pairs Corpus.mono Corpus.replay Translation.selected Vocabulary.file Disentangling.cache
-    Run.log_every Run.evaluate_every Run.checkpoint_every Run.profile_step
+    Run.log_every Run.evaluate_every Run.checkpoint_every Run.profile_step Corpus.validation
     """.split()
 )
 

@@ -4,8 +4,8 @@ import collections
 from collections.abc import Sequence
 from typing import Any
 
-from labse_jax.data.groups import SKIP_HINT, Group
-from labse_jax.formats.lines import BadRows
+from labse_jax.data.groups import Group
+from labse_jax.formats.lines import SKIP_HINT, BadRows
 
 
 def count_by_language(groups: Sequence[Group], skip_bad_rows: bool) -> list[dict[str, Any]]:

@@ -3,17 +3,21 @@
 import dataclasses
 import functools
 import importlib
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from labse_jax.bitext.word_match import word_matches
 from labse_jax.display.progress import is_reporting, progress_bar
 from labse_jax.evaluation import figures
-from labse_jax.evaluation.report import Report
+from labse_jax.evaluation.report import Encode, Report, TableRow
+from labse_jax.formats.lines import SKIP_HINT, BadRows
 from labse_jax.inference.sentence_encoder import SentenceEncoder
 from labse_jax.jobs.evaluation.options import Evaluated, EvaluateOptions
 
 Draw = Callable[[str], None]
+
+log = logging.getLogger(__name__)
 
 
 def _benchmark(options: EvaluateOptions, languages: list[str]) -> tuple[Report, Draw]:
@@ -31,7 +35,7 @@ def _quality_estimation(options: EvaluateOptions, languages: list[str]) -> tuple
     embedder = options.embedder()
     encoder, other, progress = SentenceEncoder(embedder), None, is_reporting()
     if options.against:
-        rival = SentenceEncoder(dataclasses.replace(options, model=options.against).embedder())
+        rival = SentenceEncoder(dataclasses.replace(options, model=options.against[0]).embedder())
         other = functools.partial(rival.encode, progress=progress)
 
     def embed(texts: list[str]) -> dict[str, Any]:
@@ -47,12 +51,37 @@ def _quality_estimation(options: EvaluateOptions, languages: list[str]) -> tuple
     return report, functools.partial(figures.draw_quality_estimation, report, pictures)
 
 
+def _own_pairs(options: EvaluateOptions) -> tuple[Report, list[TableRow]]:
+    from labse_jax.evaluation import pairs
+
+    text = pairs.read(options.data, bad_rows := BadRows(options.skip_bad_rows, SKIP_HINT))
+    if bad_rows.skipped:
+        log.warning("Skipped %d bad row(s)", bad_rows.skipped)
+    # All are opened first, so that a wrong name is found before the work.
+    waiting = [
+        dataclasses.replace(options, model=model).embedder()
+        for model in (options.model, *(options.against or ()))
+    ]
+
+    def encoders() -> Iterator[tuple[str, Encode]]:
+        while waiting:
+            encode = SentenceEncoder(embedder := waiting.pop(0)).encode
+            yield embedder.name, functools.partial(encode, progress=is_reporting())
+
+    return pairs.evaluate(text, encoders())
+
+
 def evaluate(options: EvaluateOptions) -> Evaluated:
     if options.plot:
         figures.picture_format(options.plot)
-    measure = _quality_estimation if options.benchmark == "qe" else _benchmark
-    report, draw = measure(options, " ".join(options.languages).replace(",", " ").split())
+    if options.benchmark == "pairs":
+        report, errors = _own_pairs(options)
+        draw: Draw = functools.partial(figures.draw_report, report)
+    else:
+        measure = _quality_estimation if options.benchmark == "qe" else _benchmark
+        languages, errors = " ".join(options.languages).replace(",", " ").split(), []
+        report, draw = measure(options, languages)
     if options.plot:
         draw(options.plot)
     name = options.model if isinstance(options.model, str) else options.embedder().name
-    return Evaluated(name, **dataclasses.asdict(report))
+    return Evaluated(name, **dataclasses.asdict(report), errors=errors)

@@ -23,6 +23,7 @@ class Trained:
     examples: list[dict[str, Any]] = field(default_factory=list, repr=False)
     summary: str = field(default="", repr=False)
     translates: bool = field(default=False, repr=False)
+    moved: list[dict[str, Any]] = field(default_factory=list, repr=False)
 
     def __str__(self) -> str:
         if not (self.model and self.summary):
@@ -52,7 +53,10 @@ class TrainOptions(BeamOptions, TextOptions, GinOptions, Options[Trained]):
     workdir: Annotated[str, Flag("where the run lives: a folder or gs://")]
     replay: Annotated[
         Sequence[str],
-        Flag("for finetune.gin: text in languages that must stay as they are; repeatable", "P"),
+        Flag("for finetune.gin and adapt.gin: text that must stay as it is; repeatable", "P"),
+    ] = ()
+    validation: Annotated[
+        Sequence[str], Flag("your development pairs, which choose the checkpoint; repeatable", "P")
     ] = ()
     selected: Annotated[
         Sequence[str], Flag("for translate_big.gin: the pairs of the second phase; repeatable", "P")

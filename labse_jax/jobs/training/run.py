@@ -30,6 +30,7 @@ def train(options: TrainOptions) -> Trained:
         "Corpus.pairs": options.pairs,
         "Corpus.mono": options.mono,
         "Corpus.replay": options.replay,
+        "Corpus.validation": options.validation,
         "Corpus.skip_bad_rows": options.skip_bad_rows,
         "Translation.selected": options.selected,
         "Ranking.miner": options.miner,
@@ -57,4 +58,5 @@ def train(options: TrainOptions) -> Trained:
         outcome.examples,
         outcome.summary(bool(settings.run.init)) if hosts.is_first() else "",
         isinstance(outcome.model, TranslationModel),
+        outcome.moved,
     )

@@ -117,14 +117,12 @@ def run(context: Context, settings: Disentangling, start: Model | None) -> Outco
 
     if settings.max_epochs:
         patience = settings.patience * epochs.steps_each
-        stopping = EarlyStopping(f"{context.workdir}/best.safetensors", _WATCHED, patience)
+        stopping = EarlyStopping(f"{context.workdir}/best.safetensors", {_WATCHED: 1}, patience)
         steps = settings.max_epochs * epochs.steps_each
         schedule = Schedule(
             steps, settings.learning_rate, None, 0, 0, math.inf, decays=False, epsilon=1e-8
         )
-        stage = TrainingStage(
-            "disentangle", objective, schedule, epochs, validate, stopping=stopping
-        )
+        stage = TrainingStage("disentangle", objective, schedule, epochs, validate, best=stopping)
         each_epoch = dataclasses.replace(context.run, evaluate_every=epochs.steps_each)
         dataclasses.replace(context, run=each_epoch).train(stage, begin)
         best = stopping.params

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+import logging
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +15,7 @@ from labse_jax.config.settings import Pretraining
 from labse_jax.data import tasks
 from labse_jax.data.masking import Masker
 from labse_jax.data.mixture_reader import Reading
-from labse_jax.data.shards import Prepared
+from labse_jax.data.shards import SIDES, Prepared, read_shard
 from labse_jax.data.streams import MaskedStream
 from labse_jax.errors import require
 from labse_jax.model_folders.model import Model
@@ -23,6 +24,7 @@ from labse_jax.models.encoder import Params
 from labse_jax.models.stacking import deepen
 from labse_jax.objectives.masked_words import MaskedWords
 from labse_jax.recipes.context import Context, require_length
+from labse_jax.sharding import hosts
 from labse_jax.tokens.packing import MaskedShape
 from labse_jax.tokens.tokenizer import Tokenizer
 from labse_jax.training.interfaces import Position
@@ -31,6 +33,9 @@ from labse_jax.training.optimizer import Schedule
 from labse_jax.training.step import random_params
 
 _HELD_OUT_BATCHES = 2
+_COUNTED_TOKENS = 5_000_000
+
+log = logging.getLogger(__name__)
 
 
 def plan(
@@ -88,6 +93,34 @@ class Pretrainer:
         return MaskedStream(reading, groups, self._last.shape, self._tokenizer.pad_id, self._masker)
 
     @functools.cached_property
+    def _log_frequencies(self) -> np.ndarray:
+        """Of the pieces, from the first shards of each group."""
+        counts = np.zeros(self._last.config.vocab_size)
+        reading = Reading(self._mixture(self._settings.tlm_share), self._last.shape.length, 0)
+        total = 0
+        for group, share in reading.group_shares():
+            own = np.zeros_like(counts)
+            for path, _ in group.shards("train"):
+                columns = read_shard(path)
+                for side in columns.keys() & SIDES:
+                    own += np.bincount(columns[side].values, minlength=len(own))
+                if own.sum() > _COUNTED_TOKENS:
+                    break
+            counts += share * own / max(own.sum(), 1)
+            total += own.sum()
+        counts += 0.5 / max(total, 1)
+        return np.log(counts / counts.sum(), dtype=np.float32)
+
+    @functools.cached_property
+    def _frequency_losses(self) -> dict[str, float]:
+        """What a model scores that knows how common each piece is, and nothing else."""
+        losses = {}
+        for name, batches in self._held_out.items():
+            labels = np.concatenate(hosts.to_host([batch["labels"] for batch in batches]))
+            losses[name] = -float(self._log_frequencies[labels[labels >= 0]].mean())
+        return losses
+
+    @functools.cached_property
     def _held_out(self) -> dict[str, list[Any]]:
         """The same masked batches at every evaluation, and on every host."""
         layout, batches = self._context.layout, {}
@@ -108,6 +141,7 @@ class Pretrainer:
         for name, batches in self._held_out.items():
             results = [_loss_without_dropout(objective or self._last, params, b) for b in batches]
             metrics[f"held_out_loss/{name}"] = float(np.mean([loss for loss, _ in results]))
+            metrics[f"frequency_loss/{name}"] = self._frequency_losses[name]
             metrics[f"held_out_accuracy/{name}"] = 100 * float(
                 np.mean([m["accuracy"] for _, m in results])
             )
@@ -119,6 +153,7 @@ class Pretrainer:
             {
                 "objective": name,
                 **{key: metrics[f"held_out_{key}/{name}"] for key in ("loss", "accuracy")},
+                "frequency_loss": self._frequency_losses[name],
             }
             for name in self._held_out
         ]
@@ -141,12 +176,21 @@ class Pretrainer:
                     params, position = finish(index - 1)
                     return deepen(params, objective.config.layers), position
                 params = random_params(objective, context.layout, context.run.seed)
-                return params | context.place(start.params if start else {}), {}
+                # Without this bias the table learns the frequencies, and collapses onto them.
+                given = {"mlm_bias": self._log_frequencies} | (start.params if start else {})
+                return params | context.place(given), {}
 
-            evaluate = functools.partial(self.held_out_metrics, objective=objective)
-            return context.train(
-                TrainingStage(names[index], objective, schedule, stream, evaluate), begin
-            )
+            def evaluate(params: Params) -> dict[str, float]:
+                metrics = self.held_out_metrics(params, objective)
+                for name, bound in self._frequency_losses.items():
+                    message = "%s: held-out %s loss %.2f; word frequencies alone give %.2f"
+                    log.info(message, names[index], name, metrics[f"held_out_loss/{name}"], bound)
+                return metrics
+
+            watched = {f"held_out_loss/{name}": 1 for name in self._held_out} if start else {}
+            best = context.best_weights(names[index], watched)
+            stage = TrainingStage(names[index], objective, schedule, stream, evaluate, {}, best)
+            return context.train(stage, begin)
 
         return finish(len(names) - 1)[0]
 

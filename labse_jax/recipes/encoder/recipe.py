@@ -12,6 +12,7 @@ from labse_jax.model_folders.weights import joined_rows, release_pages
 from labse_jax.models.config import EncoderConfig
 from labse_jax.models.encoder import Params
 from labse_jax.recipes.context import Context, Planned, fetch
+from labse_jax.recipes.damage import check_rate
 from labse_jax.recipes.encoder import pretrain, rank
 from labse_jax.recipes.encoder.hard_negatives import POOL_ROWS, WithNegatives
 from labse_jax.recipes.held_out import HeldOutRetrieval
@@ -45,7 +46,7 @@ def planned(context: Context, settings: Phases, start: Model | None) -> dict[str
 
 def check(context: Context, settings: Phases, start: Model | None) -> None:
     """Finds settings that do not go together, before any work."""
-    require(not context.corpus.replay, "--replay is for finetune.gin")
+    require(not context.corpus.replay, "--replay is for finetune.gin and adapt.gin")
     require(
         not (start and context.vocabulary.file), "--init has its vocabulary; drop Vocabulary.file"
     )
@@ -58,6 +59,10 @@ def check(context: Context, settings: Phases, start: Model | None) -> None:
         if settings.ranking.negatives == "local" and context.layout.groups == 1:
             log.warning("On one device all negatives are local; JAX_NUM_CPU_DEVICES=8 makes more")
     planned(context, settings, start)
+    if start and "pretrain" in context.run.stages:
+        check_rate("Pretraining.learning_rates", settings.pretraining.learning_rates[-1])
+    if start and "rank" in context.run.stages:
+        check_rate("Ranking.learning_rate", settings.ranking.learning_rate)
 
 
 def prepare_text(
@@ -97,14 +102,14 @@ def run(context: Context, settings: Phases, start: Model | None) -> Outcome:
     pairs = [group for group in prepared if len(group.languages) == 2]
     pretrains = "pretrain" in context.run.stages
     whole = settings.ranking.whole_table
-    rows = rows_in_use(context.workdir, pairs, start, whole) if start and not pretrains else None
+    rows = rows_in_use(context, pairs, start, whole) if start and not pretrains else None
     trained, frozen = config, {}
     if rows is not None:
         trained = dataclasses.replace(config, vocab_size=len(rows))
         frozen = context.place({"renumbering": renumbering(rows, config.vocab_size)})
     objective, schedule, stream = rank.wire(context, settings.ranking, trained, tokenizer, pairs)
     retrieval = HeldOutRetrieval(
-        pairs, tokenizer, settings.ranking.length, context.layout, objective
+        pairs, context.validation, tokenizer, settings.ranking.length, context.layout, objective
     )
 
     def untrained() -> Params:
@@ -124,7 +129,9 @@ def run(context: Context, settings: Phases, start: Model | None) -> Outcome:
         return {name: params[name] for name in ("table", "encoder")}, {}
 
     before = accuracy_before(context, lambda: retrieval.accuracies(frozen | untrained()))
-    stage = TrainingStage("rank", objective, schedule, stream, retrieval.metrics, frozen)
+    watched = retrieval.watched if start or context.validation else {}
+    best = context.best_weights("rank", watched, bool(start) and retrieval.is_telling)
+    stage = TrainingStage("rank", objective, schedule, stream, retrieval.metrics, frozen, best)
     params, _ = context.train(stage, begin)
     weights = fetch(params, trained.vocab_size)
     if start and rows is not None:

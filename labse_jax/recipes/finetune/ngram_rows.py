@@ -1,19 +1,23 @@
-"""Builds new pieces' rows from their character n-grams, so that related words learn together."""
+"""Builds pieces' rows from their character n-grams, so that related words learn together."""
 
-import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import scipy.sparse
 import scipy.sparse.linalg
 
 from labse_jax.objectives.adaptation import NGRAMS_IN_PIECE
+from labse_jax.recipes.finetune.word_links import link_counts
 from labse_jax.tokens.repair import JOINER
 
 _SIZES = (3, 4, 2, 5)
-_FITTED_PAIRS = 50_000
-_RIDGE = 1.0
-_ITERATIONS = 50
+# These two bound the memory of the fit.
+_FITTED_PAIRS = 100_000
+_FITTED_LINKS = 15_000_000
+_ITERATIONS = 10
+_WORD_WEIGHT, _WORD_RIDGE = 1.25, 1.0
+_SENTENCE_WEIGHT, _SENTENCE_RIDGE = 0.6, 10.0
 
 
 class Ngrams:
@@ -36,25 +40,56 @@ class Ngrams:
         return np.asarray(self._mixing @ ngram_rows, np.float32)
 
     def fitted_rows(
-        self, pairs: Iterable[tuple[np.ndarray, np.ndarray]], old_table: np.ndarray
+        self,
+        pairs: Iterable[tuple[np.ndarray, np.ndarray]],
+        table: np.ndarray,
+        own: np.ndarray | None = None,
     ) -> np.ndarray:
-        """N-gram rows under which a sentence's new pieces add up to its translation's old ones.
+        """N-gram rows under which pieces are like the `table`'s rows for their translations.
 
-        `pairs` gives the ids of the known and the new side; new ids follow `old_table`'s rows.
+        `pairs` gives the ids of the known and the new side. `own` has the pieces' ids, which
+        otherwise follow the table's. Two fits are added, since they err in different ways.
         """
-        old, sample = len(old_table), list(itertools.islice(pairs, _FITTED_PAIRS))
-        # A name that both sides share needs no explaining.
-        known = _bags([np.setdiff1d(ids[ids < old], new) for ids, new in sample], old)
-        new = _bags([ids[ids >= old] - old for _, ids in sample], self._mixing.shape[0])
-        used = np.unique(known.indices)
-        if not used.size or not new.nnz:
-            return np.zeros((self.count, old_table.shape[1]), np.float32)
-        known, rows = known[:, used], old_table[used].astype(np.float32)
-        rarity = np.log1p(len(sample) / known.sum(axis=0))[:, None]
-        sums = known @ (rarity * (rows - rows.mean(axis=0)))
-        fitted = _ridge(new @ self._mixing, sums - sums.mean(axis=0))
+        own = len(table) + np.arange(self._mixing.shape[0]) if own is None else own
+        size, sample = max(len(table), own.max(initial=0) + 1), _affordable(pairs)
+        if not (sample and own.size):
+            return np.zeros((self.count, table.shape[1]), np.float32)
+        known, new = zip(*sample, strict=True)
+        used = np.unique(np.concatenate(known))
+        used = used[used < len(table)]
+        rows = table[used].astype(np.float32)
+        rows -= rows.mean(axis=0)
+
+        # A piece is like the words that it is linked to, and most like the likeliest.
+        links = link_counts(new, known, size)[own][:, used]
+        evidence = np.sqrt(links.sum(axis=1))
+        seen = np.flatnonzero(evidence > 0.2)
+        sharp, weights = links[seen].power(2), evidence[seen, None]
+        wanted = weights * (sharp @ rows) / sharp.sum(axis=1)[:, None]
+        by_word = _ridge(self._mixing[seen] * weights, wanted, _WORD_RIDGE)
+
+        # A sentence's pieces add up to its translation's. A shared name needs no explaining.
+        bags = _bags([np.setdiff1d(*pair) for pair in sample], size)[:, used]
+        rarity = np.log1p(len(sample) / np.maximum(bags.sum(axis=0), 1))[:, None]
+        sums = bags @ (rarity * rows)
+        inputs = _bags(new, size)[:, own] @ self._mixing
+        by_sentence = _ridge(inputs, sums - sums.mean(axis=0), _SENTENCE_RIDGE)
         # The ridge has shrunk them; the layers expect rows of the usual size.
-        return fitted * (rows.std() / max(self.piece_rows(fitted).std(), 1e-12))
+        by_sentence *= rows.std() / max(self.piece_rows(by_sentence).std(), 1e-12)
+        return _WORD_WEIGHT * by_word + _SENTENCE_WEIGHT * by_sentence
+
+
+def _affordable(
+    pairs: Iterable[tuple[np.ndarray, np.ndarray]],
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    sample, links = [], 0
+    for known, new in pairs:
+        if len(known) and len(new):
+            sample.append((known, new))
+        links += len(known) * len(new)
+        if links > _FITTED_LINKS or len(sample) == _FITTED_PAIRS:
+            break
+    return sample
 
 
 def _bags(rows: Sequence[np.ndarray], columns: int) -> scipy.sparse.csr_array:
@@ -65,14 +100,23 @@ def _bags(rows: Sequence[np.ndarray], columns: int) -> scipy.sparse.csr_array:
     )
 
 
-def _ridge(inputs: scipy.sparse.csr_array, targets: np.ndarray) -> np.ndarray:
+def _ridge(inputs: scipy.sparse.sparray, targets: np.ndarray, penalty: float) -> np.ndarray:
     """Ridge regression in its dual form, by conjugate gradients on all columns at once."""
-    transposed = inputs.T.tocsr()
+    inputs = scipy.sparse.csr_array(inputs, dtype=np.float32)
+    if not inputs.nnz:
+        return np.zeros((inputs.shape[1], targets.shape[1]), np.float32)
+    transposed, diagonal = inputs.T.tocsr(), inputs.power(2).sum(axis=1)[:, None] + penalty
 
-    def gram_times(flat: np.ndarray) -> np.ndarray:
-        return (inputs @ (transposed @ flat.reshape(targets.shape))).ravel() + _RIDGE * flat
+    def operator(function: Callable[[np.ndarray], np.ndarray]) -> Any:
+        return scipy.sparse.linalg.LinearOperator(
+            (targets.size,) * 2, lambda x: function(x.reshape(targets.shape)), dtype=np.float32
+        )
 
-    system = scipy.sparse.linalg.LinearOperator((targets.size,) * 2, gram_times, dtype=np.float32)
-    wanted = targets.astype(np.float32).ravel()
-    dual, _ = scipy.sparse.linalg.cg(system, wanted, rtol=1e-3, maxiter=_ITERATIONS)
+    dual, _ = scipy.sparse.linalg.cg(
+        operator(lambda x: inputs @ (transposed @ x) + penalty * x),
+        targets.astype(np.float32).ravel(),
+        rtol=1e-3,
+        maxiter=_ITERATIONS,
+        M=operator(lambda x: x / diagonal),
+    )
     return np.asarray(transposed @ dual.reshape(targets.shape), np.float32)

@@ -1,9 +1,10 @@
-"""Prepares fine-tuning's text: new pieces, and shards that carry each sentence's anchor."""
+"""Prepares fine-tuning's text: the pieces to train, and shards with each sentence's anchor."""
 
 import functools
 import heapq
 import logging
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from labse_jax import storage
 from labse_jax.config.settings import Finetuning
 from labse_jax.data.groups import Group, lot
 from labse_jax.data.ragged import Columns, Ragged
-from labse_jax.data.shards import MANIFEST, Preparation, Prepared, token_ids
+from labse_jax.data.shards import MANIFEST, Preparation, Prepared
+from labse_jax.display.progress import progress_bar
 from labse_jax.errors import require
 from labse_jax.formats.lines import BadRows
 from labse_jax.formats.sources import Texts, parse_either
@@ -19,53 +21,81 @@ from labse_jax.inference.text_embedder import TextEmbedder
 from labse_jax.model_folders.model import Model
 from labse_jax.model_folders.vocabulary_edits import Pieces, extended
 from labse_jax.recipes.context import Context
-from labse_jax.recipes.finetune.new_pieces import distinctive_pieces
+from labse_jax.recipes.finetune.familiarity import familiarity
+from labse_jax.recipes.finetune.new_pieces import distinctive_pieces, overused_pieces
 from labse_jax.recipes.preparation import bad_rows_of, count_words, min_shards, prepare
 from labse_jax.sharding import hosts
+from labse_jax.tokens.tokenizer import Tokenizer
 
-FORMAT = 1
+FORMAT = 2
+OTHER_CUT = "other_cut"
 _KNOWN = "the known side"
+_COMMON_COUNT = 3.5
 
 log = logging.getLogger(__name__)
 
 
 class FinetuneText:
+    """`trained` has the ids of the pieces to train, new and old, and `spellings` their text."""
+
     def __init__(self, context: Context, settings: Finetuning, start: Model) -> None:
         self._context, self._settings, self._start = context, settings, start
-        pieces = Pieces(start.tokenizer)
+        self._pieces = Pieces(start.tokenizer)
+        self._tokenizers: dict[tuple[str, ...], Tokenizer] = {(): start.tokenizer}
         path = f"{context.workdir}/vocabulary/new_pieces.json"
-        hosts.once(
-            path,
-            lambda: storage.write_json(path, {"format": FORMAT, "pieces": self._choose(pieces)}),
-        )
-        self.added: list[str] = storage.read_versioned(path, FORMAT)["pieces"]
-        log.info("The vocabulary gains %s pieces", f"{len(self.added):,}")
-        self.model = extended(start, pieces, self.added)
+        hosts.once(path, lambda: storage.write_json(path, {"format": FORMAT, **self._choose()}))
+        record = storage.read_versioned(path, FORMAT)
+        added, retrained = record["pieces"], record.get("retrained", [])
+        log.info("Training %s new and %s old pieces", f"{len(added):,}", f"{len(retrained):,}")
+        self.has_map: bool = record["format"] > 1
+        self.familiarity: dict[str, float] = record.get("familiarity", {})
+        self.model = extended(start, self._pieces, added)
+        new_ids = range(start.tokenizer.size, self.model.tokenizer.size)
+        self.trained = np.array([*new_ids, *retrained], int)
+        self.spellings = added + [self._pieces.spellings[index] for index in retrained]
+        self._tokenizers[tuple(added)] = self.model.tokenizer
+        self._common = added[: record.get("common")]
         self.pairs = [prepare(context, group, self._featurize) for group in context.groups]
         self.replay = self._prepare_replay()
 
-    def _choose(self, pieces: Pieces) -> list[str]:
-        added: list[str] = []
-        if self._settings.new_pieces:
-            counts = count_words(self._context.groups, self._context.corpus, first_side_as=_KNOWN)
-            bad_rows = bad_rows_of(self._context.corpus)
-            for group in self._replay_files():
-                counts.add(group.rows(bad_rows), (_KNOWN,) * len(group.languages))
-            if bad_rows.skipped:
-                log.warning("replay: skipped %d bad row(s)", bad_rows.skipped)
-            known = counts.pop(_KNOWN)
+    def _choose(self) -> dict[str, Any]:
+        context, settings, start = self._context, self._settings, self._start
+        adds = bool(settings.new_pieces)
+        known_well = {
+            group.name: familiarity(group, bad_rows_of(context.corpus), self.embedder, adds)
+            for group in context.groups
+        }
+        words = count_words(context.groups, context.corpus, first_side_as=_KNOWN)
+        bad_rows = bad_rows_of(context.corpus)
+        for group in self._replay_files():
+            words.add(group.rows(bad_rows), (_KNOWN,) * len(group.languages))
+        if bad_rows.skipped:
+            log.warning("replay: skipped %d bad row(s)", bad_rows.skipped)
+        protected = sorted(words.pop(_KNOWN))
+        counts = words.smoothed(context.vocabulary.smoothing)
+        added, retrained = {}, []
+        if adds:
             added = distinctive_pieces(
-                self._start.tokenizer,
-                pieces,
-                counts.smoothed(self._context.vocabulary.smoothing),
-                self._settings.new_pieces,
-                sorted(known),
+                start.tokenizer, self._pieces, counts, settings.new_pieces, protected
             )
+        common = [piece for piece, count in added.items() if count > _COMMON_COUNT]
+        if ratio := settings.retraining_ratio:
+            own = [counter for counter in words.by_language.values() if counter]
+            retrained = overused_pieces(self._with(common), self._pieces, own, ratio, protected)
         require(
-            added or self._settings.train_layers,
-            "there is no new piece to train; set Finetuning.train_layers = True",
+            added or retrained or settings.train_layers,
+            "there is no piece to train, as the known side uses them all; "
+            "set Finetuning.train_layers = True",
         )
-        return added
+        choice = {"pieces": [*added], "common": len(common), "retrained": retrained}
+        return choice | {"familiarity": known_well}
+
+    def _with(self, added: list[str]) -> Tokenizer:
+        """A large tokenizer takes seconds to build."""
+        if (key := tuple(added)) not in self._tokenizers:
+            old = range(self._start.tokenizer.size)
+            self._tokenizers[key] = self._pieces.tokenizer_with(old, added)
+        return self._tokenizers[key]
 
     @functools.cached_property
     def embedder(self) -> TextEmbedder:
@@ -73,17 +103,30 @@ class FinetuneText:
         return TextEmbedder(self._start, self._context.run.precision)
 
     def _featurize(self, rows: list[Texts]) -> Columns:
-        vectors, _ = self.embedder.embed([row[0] for row in rows])
-        anchors = Ragged.from_lengths(
-            vectors.astype(np.float16).ravel(), [vectors.shape[1]] * len(rows)
+        """Half of the targets are cut without the rare pieces, as words never seen will be."""
+        known, new = map(list, zip(*rows, strict=True))
+        with progress_bar(len(rows), " sentences") as bar:
+            vectors, _ = self.embedder.embed(known, bar.update)
+        limit, tokenizer = self.model.config.max_positions - 2, self.model.tokenizer
+        cuts = zip(
+            *(x.first_ids(new, limit) for x in (tokenizer, self._with(self._common))), strict=True
         )
-        ids = token_ids(self.model.tokenizer, self.model.config.max_positions - 2)(rows)
-        return {**ids, "anchor": anchors}
+        chosen = [
+            both[:: 1 if lot(text) < 0.5 else -1] for text, both in zip(new, cuts, strict=True)
+        ]
+        return {
+            "source": Ragged.from_ids(tokenizer.first_ids(known, limit)),
+            "target": Ragged.from_ids([first for first, _ in chosen]),
+            OTHER_CUT: Ragged.from_ids([other for _, other in chosen]),
+            "anchor": Ragged.from_lengths(
+                vectors.astype(np.float16).ravel(), [vectors.shape[1]] * len(rows)
+            ),
+        }
 
     def _prepare_replay(self) -> list[Prepared]:
         """Sentences that are their own anchors: the user's, and the known side.
 
-        With frozen layers they need no training: no new piece occurs in them.
+        With frozen layers they need no training: no trained piece occurs in them.
         """
         if not self._settings.train_layers:
             return []

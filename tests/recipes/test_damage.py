@@ -1,0 +1,50 @@
+import json
+
+import numpy as np
+import pytest
+
+from labse_jax import SentenceEncoder
+from labse_jax.data.shards import Prepared
+from labse_jax.recipes.damage import with_damage
+from labse_jax.recipes.outcome import RetrievalOutcome
+from tests.processes import run_command
+from tests.samples import TINY_GIN, cipher_pairs, tiny_model, write_pairs
+
+
+def test_moved_vectors_and_a_lower_accuracy_are_reported(caplog):
+    held_out = cipher_pairs(5)
+    group = Prepared("", "en-de", ("en", "de"), [9], {}, held_out, 0)
+    rows = [{"pair": "en-de", "before": 90.0, "after": 80.0}]
+    start, other = tiny_model(), tiny_model(seed=1)
+    with_damage(start, RetrievalOutcome(other, [group], []))
+    del start.params["mlm_bias"]
+    same = with_damage(start, RetrievalOutcome(start, [group], []))
+    assert [row["least_cosine"] for row in same.moved] == pytest.approx([1] * 3, abs=1e-5)
+    assert not caplog.text
+    changed = with_damage(start, RetrievalOutcome(other, [group], rows))
+    assert [row["text"] for row in changed.moved] == ["en", "de", "other languages"]
+    assert "worse than --init on en-de" in caplog.text and "embed stored text" in caplog.text
+    assert f"{changed.moved[0]['mean_cosine']:.3f}" in changed.summary(True)
+
+
+@pytest.mark.slow
+def test_a_run_that_harms_the_validation_pairs_keeps_its_best_step(model_folder, tmp_path):
+    """It learns a lexicon, while in the validation pairs every word stands for itself."""
+    pairs = write_pairs(tmp_path / "pairs.tsv", cipher_pairs(200))
+    texts = [text for _, text in cipher_pairs(60, seed=1)]
+    development = write_pairs(tmp_path / "dev.tsv", [(text, text[:-1]) for text in texts])
+    bindings = "Run.stages = ['rank']", "Ranking.steps = 12", "Run.evaluate_every = 4"
+    _, errors = run_command(
+        *("train", f"--gin_file={TINY_GIN}", f"--init={model_folder}", f"--pairs=en-de={pairs}"),
+        *(f"--gin_bindings={x}" for x in (*bindings, "Ranking.learning_rate = 0.3")),
+        *(f"--validation=en-de={development}", f"--workdir={tmp_path}/run"),
+    )
+    assert "a learning rate for random weights" in errors and "too few to show" in errors
+    rows = map(json.loads, (tmp_path / "run/metrics.jsonl").read_text().splitlines())
+    name = "held_out_accuracy/en-de_validation"
+    curve = {row["step"]: row[name] for row in rows if name in row}
+    assert [*curve] == [0, 4, 8, 12] and curve[12] < max(curve.values())
+    results = json.loads((tmp_path / "run/results.json").read_text())
+    assert results["held_out"][-1]["after"] == max(curve.values())
+    old, new = (SentenceEncoder.load(x).encode(texts) for x in (model_folder, tmp_path / "run"))
+    assert np.allclose(old, new, atol=1e-5) == (curve[0] > max(curve[4], curve[8]))
