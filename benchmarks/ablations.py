@@ -25,7 +25,7 @@ from labse_jax.display.tables import plain_table
 from labse_jax.formats.lines import BadRows
 from labse_jax.formats.sources import Texts, parse_source, read_source
 
-_HELD_OUT = 0.03
+HELD_OUT = 0.03
 _TRUSTED = 1000
 
 
@@ -125,8 +125,8 @@ def main() -> None:
     args.scratch.mkdir(parents=True, exist_ok=True)
     os.chdir(args.scratch)
     # From the other end than what a run holds out for itself.
-    held_out = [pair for pair in pairs if lot(pair[0]) > 1 - _HELD_OUT]
-    write_corpora([pair for pair in pairs if lot(pair[0]) <= 1 - _HELD_OUT])
+    held_out = [pair for pair in pairs if lot(pair[0]) > 1 - HELD_OUT]
+    write_corpora([pair for pair in pairs if lot(pair[0]) <= 1 - HELD_OUT])
     table = []
     for name in args.runs or [*RUNS, "dan"]:
         if not (scores := Path(f"{name}.json")).exists():

@@ -1,0 +1,40 @@
+"""adapt.gin on most of a parallel file, measured on the rest.
+
+python benchmarks/domain.py en-si PAIRS.tsv SCRATCH_FOLDER [--test 0.3]
+"""
+
+import argparse
+from pathlib import Path
+
+from multi30k import write_lines
+from timing import hardware, run_command
+
+from labse_jax.data.groups import lot
+from labse_jax.formats.lines import BadRows
+from labse_jax.formats.sources import parse_source, read_source
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("languages")
+    parser.add_argument("pairs")
+    parser.add_argument("scratch", type=Path)
+    parser.add_argument("--test", type=float, default=0.3, help="the share of pairs to test on")
+    args = parser.parse_args()
+    args.scratch.mkdir(parents=True, exist_ok=True)
+    pairs = [*read_source(parse_source(args.pairs, 2), BadRows())]
+    train, test, run = (args.scratch / name for name in ("train.tsv", "test.tsv", "run"))
+    # A run holds out the lowest lots for itself, so the test comes from the other end.
+    tested = [pair for pair in pairs if lot(pair[0]) > 1 - args.test]
+    seen = {text for pair in tested for text in pair}
+    write_lines(test, map("\t".join, tested))
+    write_lines(train, ("\t".join(pair) for pair in pairs if seen.isdisjoint(pair)))
+    seconds, gigabytes = run_command(
+        "train", "--gin_file=adapt.gin", f"--pairs={args.languages}={train}", f"--workdir={run}"
+    )
+    run_command("eval", "pairs", f"--data={args.languages}={test}", f"--against={run}/model")
+    print(f"{hardware()}: training took {seconds / 60:.1f} minutes and {gigabytes:.1f} GB")
+
+
+if __name__ == "__main__":
+    main()
