@@ -46,6 +46,7 @@ def test_ranking_starts_from_the_pretrained_weights(tmp_path):
         np.testing.assert_allclose(ours, theirs, atol=1e-6)
 
 
+@pytest.mark.long
 def test_bfloat16_learns_on_several_devices_and_compiles_a_few_programs(tmp_path, caplog):
     jax.clear_caches()
     with jax.log_compiles():
