@@ -132,10 +132,10 @@ def _inputs(
     inputs: dict[str, Any] = {f"{g.name} text": workdirs.describe_text(g.sources) for g in groups}
     if settings.corpus.replay:
         inputs["replay text"] = workdirs.describe_text(map(parse_either, settings.corpus.replay))
-    if pairs := settings.corpus.validation:
-        inputs["validation text"] = workdirs.describe_text(parse_source(spec, 2) for spec in pairs)
-    if selected := settings.translation.selected:
-        inputs["selected text"] = workdirs.describe_text(parse_source(spec, 2) for spec in selected)
+    more = {"validation": settings.corpus.validation, "selected": settings.translation.selected}
+    for kind, specs in more.items():
+        if specs:
+            inputs[f"{kind} text"] = workdirs.describe_text(parse_source(spec, 2) for spec in specs)
     if settings.vocabulary.file:
         inputs["vocabulary"] = storage.fingerprint(settings.vocabulary.file)
     miner = load_model(settings.ranking.miner) if settings.ranking.miner else None

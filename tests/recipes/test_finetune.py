@@ -159,7 +159,8 @@ def test_fitted_rows_find_a_cipher_and_reach_an_unseen_form_of_a_word():
     words = ["".join(random.choice(list("abcdefghijklmnop"), 6)) for _ in range(20)]
     ngrams = Ngrams(words + [f"{word.title()}en" for word in words])
     sentences = [random.integers(0, 20, 5) for _ in range(300)]
-    rows = ngrams.piece_rows(ngrams.fitted_rows(((ids, ids + 20) for ids in sentences), table))
+    pairs = ((ids, ids + 20) for ids in sentences)
+    rows = ngrams.piece_rows(ngrams.fitted_rows(pairs, table, np.arange(20, 60)))
     assert (rows @ table.T).argmax(axis=1).tolist() == [*range(20)] * 2
 
 

@@ -40,17 +40,13 @@ class Ngrams:
         return np.asarray(self._mixing @ ngram_rows, np.float32)
 
     def fitted_rows(
-        self,
-        pairs: Iterable[tuple[np.ndarray, np.ndarray]],
-        table: np.ndarray,
-        own: np.ndarray | None = None,
+        self, pairs: Iterable[tuple[np.ndarray, np.ndarray]], table: np.ndarray, own: np.ndarray
     ) -> np.ndarray:
         """N-gram rows under which pieces are like the `table`'s rows for their translations.
 
-        `pairs` gives the ids of the known and the new side. `own` has the pieces' ids, which
-        otherwise follow the table's. Two fits are added, since they err in different ways.
+        `pairs` gives the ids of the known and the new side. `own` has the pieces' ids.
+        Two fits are added, since they err in different ways.
         """
-        own = len(table) + np.arange(self._mixing.shape[0]) if own is None else own
         size, sample = max(len(table), own.max(initial=0) + 1), _affordable(pairs)
         if not (sample and own.size):
             return np.zeros((self.count, table.shape[1]), np.float32)
