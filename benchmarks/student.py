@@ -9,11 +9,11 @@ import argparse
 import itertools
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
-from threshold import bucc, outcome
+from threshold import Side, bucc, outcome
 from timing import hardware, measured, run_command
 
 import labse_jax
@@ -40,22 +40,25 @@ def written(path: Path, lines: Iterable[str]) -> Path:
     return path
 
 
+def scores(data: Path, code: str, encode: Callable[[list[str]], np.ndarray]) -> dict[str, object]:
+    sides = (
+        Side.of(data / f"flores-half/{FLORES[x]}.txt.gz", encode).vectors for x in (code, "en")
+    )
+    paths, firsts, gold = bucc(data, code)
+    mined = outcome(
+        *(Side.of(x, encode).take(own) for x, own in zip(paths, firsts, strict=True)), gold
+    )
+    return {"flores": retrieval_accuracy(*sides)[0], "bucc_f": mined["best"]}
+
+
 def trained(data: Path, folder: Path, precision: str, **text: list[str]) -> Rows:
     start, bindings = time.perf_counter(), [f"Distilling.teacher_in_int8 = {precision == 'int8'}"]
     model = labse_jax.train(
         "distil.gin", folder, bindings=bindings, skip_bad_rows=True, **text
     ).model
     minutes, encode = (time.perf_counter() - start) / 60, labse_jax.SentenceEncoder(model).encode
-
-    def vectors(path: Path) -> np.ndarray:
-        return encode(list(read_in_place(str(path))))
-
     for code in NEWS:
-        sides = (vectors(data / f"flores-half/{FLORES[x]}.txt.gz") for x in (code, "en"))
-        paths, firsts, gold = bucc(data, code)
-        mined = outcome(*(vectors(x)[own] for x, own in zip(paths, firsts, strict=True)), gold)
-        accuracy = retrieval_accuracy(*sides)[0]
-        yield {"language": code, "flores": accuracy, "bucc_f": mined["best"], "minutes": minutes}
+        yield {"language": code, **scores(data, code, encode), "minutes": minutes}
 
 
 def pairs(data: Path, cache: Path, precision: str) -> Rows:

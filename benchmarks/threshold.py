@@ -4,8 +4,9 @@ python benchmarks/threshold.py DATA CACHE_FOLDER
 """
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,14 +29,26 @@ PARALLEL = {
 }
 
 
-def embedded(path: Path, cache: Path, precision: str) -> np.ndarray:
-    kept = cache / f"{path.name}.npy"
-    if not kept.exists():
-        np.save(
-            kept,
-            SentenceEncoder.load(DEFAULT_MODEL, precision).encode(list(read_in_place(str(path)))),
-        )
-    return np.load(kept)
+class Side(NamedTuple):
+    texts: np.ndarray
+    vectors: np.ndarray
+
+    @classmethod
+    def of(cls, path: Path, encode: Callable[[list[str]], np.ndarray]) -> "Side":
+        texts = list(read_in_place(str(path)))
+        return cls(np.array(texts, object), encode(texts))
+
+    def take(self, rows: np.ndarray) -> "Side":
+        return Side(self.texts[rows], self.vectors[rows])
+
+
+def embedded(path: Path, cache: Path, precision: str) -> Side:
+    def encode(texts: list[str]) -> np.ndarray:
+        if not (kept := cache / f"{path.name}.npy").exists():
+            np.save(kept, SentenceEncoder.load(DEFAULT_MODEL, precision).encode(texts))
+        return np.load(kept)
+
+    return Side.of(path, encode)
 
 
 def bucc(data: Path, code: str) -> tuple[list[Path], list[np.ndarray], set[tuple[int, int]]]:
@@ -51,12 +64,12 @@ def bucc(data: Path, code: str) -> tuple[list[Path], list[np.ndarray], set[tuple
     return paths[:2], firsts, gold
 
 
-def outcome(sources: np.ndarray, targets: np.ndarray, gold: set) -> dict[str, object]:
-    nearest = nearest_both_ways(sources, targets, NEIGHBOURS + 1)
+def outcome(sources: Side, targets: Side, gold: set) -> dict[str, object]:
+    nearest = nearest_both_ways(sources.vectors, targets.vectors, NEIGHBOURS + 1)
     pairs, decoys = with_decoys(*nearest, MARGIN, "max")
     right = np.cumsum([0, *(pair in gold for pair in zip(*pairs[:2], strict=True))])
     f = 200 * right / (np.arange(len(right)) + len(gold)).clip(1)
-    cut = estimated(pairs.score, decoys, Matching())
+    cut = estimated(pairs, decoys, Matching(), [sources.texts.take, targets.texts.take])
     auto, fixed = ((pairs.score >= x - 1e-6).sum() for x in (cut.threshold, THRESHOLDS[MARGIN]))
     return {
         **{
@@ -74,16 +87,20 @@ def rows(data: Path, cache: Path, precision: str, languages: str) -> Iterator[di
     for name, paths in PARALLEL.items():
         left, right = (embedded(data / path, cache, precision) for path in paths)
         for share in (0, 0.05, 0.8):
-            order = np.random.default_rng(7).permutation(len(left))
-            size = int(len(left) / (2 - share))
+            order = np.random.default_rng(7).permutation(len(left.texts))
+            size = int(len(order) / (2 - share))
             shared = int(share * size)
-            targets = right[np.append(order[:shared], order[size : 2 * size - shared])]
+            targets = right.take(np.append(order[:shared], order[size : 2 * size - shared]))
             gold = {(at, at) for at in range(shared)}
-            yield {"text": f"{name}, {share:.0%}", **outcome(left[order[:size]], targets, gold)}
+            yield {
+                "text": f"{name}, {share:.0%}",
+                **outcome(left.take(order[:size]), targets, gold),
+            }
     for code in filter(None, languages.split(",")):
         paths, firsts, gold = bucc(data, code)
         sides = (
-            embedded(path, cache, precision)[own] for path, own in zip(paths, firsts, strict=True)
+            embedded(path, cache, precision).take(own)
+            for path, own in zip(paths, firsts, strict=True)
         )
         yield {"text": f"BUCC {code}-en", **outcome(*sides, gold)}
 

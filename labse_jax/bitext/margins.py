@@ -91,10 +91,10 @@ def considered(matches: Matches, for_decoys: bool) -> Matches:
 
 def with_decoys(
     forward: Matches, backward: Matches, margin: str, retrieval: str
-) -> tuple[MinedPairs, np.ndarray]:
-    """The candidates, and the decoys' scores."""
+) -> tuple[MinedPairs, MinedPairs]:
+    """The candidates, and the decoys."""
     pairs, decoys = (
         retrieve(considered(forward, kind), considered(backward, kind), margin, retrieval)
         for kind in (False, True)
     )
-    return pairs, decoys.score
+    return pairs, decoys

@@ -8,7 +8,7 @@ from labse_jax.jobs.mining.thresholds import estimated
 from tests.bitext.plain import unit
 
 
-def mined(shared, noise, seed, **how):
+def mined(shared, noise, seed, has_text=False, **how):
     """Whether each candidate is a planted pair, whether it is written, and the cut."""
     random = np.random.default_rng(seed)
     sources, targets = random.normal(size=(2, 1500, 96))
@@ -18,7 +18,10 @@ def mined(shared, noise, seed, **how):
     targets[:shared] = sources[:shared] + noise * random.normal(size=(shared, 96))
     nearest = nearest_both_ways(np.float32(unit(sources)), np.float32(unit(targets)), 5)
     pairs, decoys = with_decoys(*nearest, "distance", "max")
-    cut = estimated(pairs.score, decoys, Matching(**how))
+    lengths = random.lognormal(4, 0.4, (2, 1500))
+    lengths[1, :shared] = lengths[0, :shared] * random.lognormal(0.1, 0.15, shared)
+    texts = [np.array(["x" * int(n) for n in side]).take for side in lengths if has_text]
+    cut = estimated(pairs, decoys, Matching(**how), texts)
     is_planted = (pairs.source == pairs.target) & (pairs.source < shared)
     return is_planted, pairs.score >= cut.threshold - 1e-6, cut
 
@@ -33,9 +36,20 @@ def test_the_threshold_is_nearly_the_best_and_knows_its_precision(shared, noise,
     assert cut.precisions[written.sum() - 1] == pytest.approx(right[written].mean(), abs=0.06)
 
 
+@pytest.mark.parametrize("has_text", [False, True])
+@pytest.mark.parametrize("shared", [450, 1200])
+def test_translations_that_overlap_chance_matches_are_still_written(shared, has_text):
+    right, written, cut = mined(shared, 2.4, 0, has_text)
+    f = 2 * right.cumsum() / (np.arange(1, len(right) + 1) + shared)
+    assert written.any() and f[written.sum() - 1] > f.max() - 0.03
+    if has_text:
+        assert cut.precisions[written.sum() - 1] == pytest.approx(right[written].mean(), abs=0.05)
+
+
+@pytest.mark.parametrize("has_text", [False, True])
 @pytest.mark.parametrize("seed", range(3))
-def test_without_translations_next_to_nothing_is_written(seed):
-    assert mined(0, 1, seed)[1].sum() <= 2
+def test_without_translations_next_to_nothing_is_written(seed, has_text):
+    assert mined(0, 1, seed, has_text)[1].sum() <= 2
 
 
 def test_a_target_precision_is_met_and_not_far_exceeded():

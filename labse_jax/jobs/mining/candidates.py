@@ -34,7 +34,7 @@ class Candidates(NamedTuple):
     that the teacher did not read, and `facts` say how much it did."""
 
     pairs: Ranked
-    decoys: np.ndarray
+    decoys: MinedPairs | None
     is_exact: bool
     stands_for: np.ndarray | None = None
     facts: Facts | None = None
@@ -120,6 +120,7 @@ def candidates(job: Workspace, read: Read, how: Matching) -> Candidates:
     judged, decoys, *_ = _searched(job, list(map(_texts, sides, chosen)), how)
     lefts, rights, scores = MinedPairs.joined(list(judged.bands()))
     pairs = MinedPairs(chosen.source[lefts], chosen.target[rights], scores)
+    decoys = decoys and MinedPairs(chosen.source[decoys[0]], chosen.target[decoys[1]], decoys.score)
     stands_for = (1 / chances - 1)[lefts] * (lefts == rights)
     facts: Facts = {"Sentences that the teacher read": 2 * len(chosen.score)}
     return Candidates(Ranked.of(pairs), decoys, is_exact, stands_for, facts)

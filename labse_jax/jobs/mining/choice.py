@@ -208,15 +208,14 @@ def _plan(neighbours: Neighbours, rule: MarginRule, for_decoys: bool, folder: st
 
 def ranked_with_decoys(
     neighbours: Neighbours, rule: MarginRule, job: Workspace, needs_decoys: bool
-) -> tuple[Ranked, np.ndarray]:
-    """The candidates, and a sample of the decoys' scores."""
+) -> tuple[Ranked, MinedPairs | None]:
+    """The candidates, and a sample of the decoys."""
     if sum(neighbours.rows) <= 2 * vector_files.PART_ROWS:
         forward, backward = map(rule.applied, neighbours.results())
-        pairs, scores = margins.with_decoys(forward, backward, rule.margin, rule.retrieval)
-        return Ranked.of(pairs), scores
+        pairs, found = margins.with_decoys(forward, backward, rule.margin, rule.retrieval)
+        return Ranked.of(pairs), found
     real = _plan(neighbours, rule, False, job.folder)
     decoys = _plan(neighbours, rule, True, job.folder) if needs_decoys else [[]] * len(real)
     names = "Averaging neighbours", "Matching targets", "Matching sources", "Choosing pairs"
     job.run([Stage(x, " sentences", a + b) for x, a, b in zip(names, real, decoys, strict=True)])
-    scores = decoys[-1][0].result().sample().score if needs_decoys else np.zeros(0, np.float32)
-    return real[-1][0].result(), scores
+    return real[-1][0].result(), decoys[-1][0].result().sample() if needs_decoys else None

@@ -128,7 +128,7 @@ def mine(rule: MineOptions) -> WrittenPairs:
         threshold, estimates, precisions = (
             by_ratings(pairs, sides, ratings, rule)
             if ratings
-            else estimated(sample.score, decoys, rule)
+            else estimated(sample, decoys, rule, [side.texts for side in sides if has_text])
         )
         counts = {_COPIES: 0, _WRITTEN: 0}
         facts: Facts = {
@@ -185,7 +185,8 @@ def mine_texts(
     if not all(map(len, sides)):
         return
     pairs, decoys, *_ = candidates(job, [(side, None) for side in sides], how)
-    for band in _above(pairs, estimated(pairs.sample().score, decoys, how).threshold):
+    cut = estimated(pairs.sample(), decoys, how, [side.texts for side in sides])
+    for band in _above(pairs, cut.threshold):
         lefts, rights = (rows.tolist() for rows in map(DistinctSentences.first_rows, sides, band))
         for at, texts in enumerate(_texts(sides, band)):
             if how.copies != "drop" or not is_copy(*texts):

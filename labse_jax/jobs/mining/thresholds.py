@@ -1,20 +1,25 @@
 """Where a list of mined pairs is cut: as the user says, by their ratings, or by an estimate."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from labse_jax.bitext.defaults import MARGIN, THRESHOLDS
+from labse_jax.bitext.margins import MinedPairs
 from labse_jax.bitext.selection import as_written, threshold_for_best_f, threshold_for_precision
-from labse_jax.bitext.threshold import FEWEST, translation_chances
+from labse_jax.bitext.threshold import FEWEST, Sample, translation_chances
 from labse_jax.errors import require
 from labse_jax.formats.sources import Texts
+from labse_jax.jobs.bitext.embedding import in_runs
 from labse_jax.jobs.bitext.options import Facts
 from labse_jax.jobs.mining.choice import Ranked
 from labse_jax.jobs.mining.options import Matching
 from labse_jax.jobs.mining.sides import DistinctSentences
+
+TextsOf = Callable[[np.ndarray], Sequence[str]]
+_TEXTS_AT_ONCE = 32768
 
 log = logging.getLogger(__name__)
 
@@ -32,16 +37,29 @@ def is_estimated(how: Matching) -> bool:
     return not isinstance(how.threshold, float) and (is_asked_for or how.margin == MARGIN)
 
 
-def estimated(scores: np.ndarray, decoys: np.ndarray, how: Matching) -> Cut:
-    if not is_estimated(how):
+def _with_ratios(pairs: MinedPairs, texts: Sequence[TextsOf]) -> Sample:
+    """A few characters are added, since the ratios of very short texts vary most."""
+    logs = [
+        np.log([len(x) + 2 for some in in_runs(side, _TEXTS_AT_ONCE) for x in texts_of(some)])
+        for texts_of, side in zip(texts, pairs, strict=False)
+    ]
+    return Sample(pairs.score, logs[0] - logs[1] if logs else np.zeros(len(pairs.score)))
+
+
+def estimated(
+    pairs: MinedPairs, decoys: MinedPairs | None, how: Matching, texts: Sequence[TextsOf] = ()
+) -> Cut:
+    """`texts` gives each side's sentences by their numbers, unless there are only vectors."""
+    scores = pairs.score
+    if decoys is None or not is_estimated(how):
         return Cut(
             how.threshold if isinstance(how.threshold, float) else THRESHOLDS[how.margin], {}
         )
-    if min(len(scores), 2 * len(decoys)) < FEWEST:
+    if min(len(scores), 2 * len(decoys.score)) < FEWEST:
         if how.threshold or how.target_precision:
             log.warning("There are too few sentences for an estimate, so the threshold is fixed")
         return Cut(THRESHOLDS[how.margin], {})
-    chances = translation_chances(scores, decoys)
+    chances = translation_chances(_with_ratios(pairs, texts), _with_ratios(decoys, texts))
     precisions = chances.cumsum() / np.arange(1, len(chances) + 1)
     if precisions[0] < (how.target_precision or 0.5):
         log.warning(
