@@ -110,3 +110,12 @@ def refitted(model: PairModel, columns: np.ndarray, good: np.ndarray) -> tuple[n
     for fold in np.unique(folds):
         unseen[folds == fold] = expit(values[folds == fold] @ fit(folds != fold))
     return fit(folds >= 0), unseen
+
+
+def imitating(model: PairModel, columns: np.ndarray, odds: np.ndarray) -> tuple[np.ndarray, ...]:
+    """`refit` for these log odds, and how far each pair has pulled its own fitted odds."""
+    values, penalty = model.refit_columns(columns), np.diag([1, 3, *[40] * len(model.names)])
+    solver = np.linalg.solve(values.T @ values + penalty, values.T)
+    refit = np.eye(len(solver))[1] + solver @ (odds - values[:, 1])
+    leverage = (values * solver.T).sum(axis=1)
+    return refit, (odds - values @ refit) * leverage / (1 - leverage)

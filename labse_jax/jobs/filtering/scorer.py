@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from labse_jax.bitext.judging.measuring import BROKEN, cosine_levels, is_labse, with_cosines
-from labse_jax.bitext.judging.model import PairModel, refitted
+from labse_jax.bitext.judging.model import PairModel, imitating, refitted
 from labse_jax.bitext.selection import as_written
 from labse_jax.bitext.weights import Features, shipped
 from labse_jax.errors import require
@@ -65,6 +65,12 @@ class Scorer:
         refit, scores[passes] = refitted(self.model, self._columns(table)[passes], good[passes])
         self.model = dataclasses.replace(self.model, refit=refit)
         return scores
+
+    def imitate(self, table: Features, odds: np.ndarray) -> np.ndarray:
+        """Fits the scores to another model's log `odds`. Returns each pair's pull on its own."""
+        refit, pulls = imitating(self.model, self._columns(table), odds)
+        self.model = dataclasses.replace(self.model, refit=refit)
+        return pulls
 
     def __call__(self, table: Features) -> Scored:
         columns, rules = self._columns(table), table["rule"].astype(int)

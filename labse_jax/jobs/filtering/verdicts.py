@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logit
 
 from labse_jax import storage
 from labse_jax.bitext.judging.duplicates import SeenPairs
@@ -16,14 +15,14 @@ from labse_jax.jobs.bitext.options import Facts
 from labse_jax.jobs.bitext.screening import TIMED_TEXTS, students_workspace, teachers_share
 from labse_jax.jobs.filtering.options import Judging
 from labse_jax.jobs.filtering.scorer import Scored, Scorer
-from labse_jax.jobs.filtering.screening import second_opinions
+from labse_jax.jobs.filtering.screening import ROUNDS, SecondOpinions
 from labse_jax.jobs.filtering.tasks import Measure, Pair, batches
 from labse_jax.languages import UNKNOWN
 from labse_jax.tasks.stages import Stage
 
 # Scores are written with six decimals.
 STEPS = 10**6
-_SHARE = 0.25
+_SHARE = 0.27
 
 log = logging.getLogger(__name__)
 
@@ -57,58 +56,40 @@ class Judgement:
             log.warning("Languages are checked only if they are named, as en-de=FILE")
         job.run([Stage("Judging", " pairs", self.tasks)])
         self._first = self.scorer = Scorer(first.encoder, self.tasks)
+        self._second = self._sampled() if how.screen and self.tasks else None
         has_budget = how.top_fraction is not None or how.max_words
         if how.threshold is None:
             self.threshold = 0 if has_budget else self._usual_threshold()
         else:
             self.threshold = how.threshold
-        # For the batches that the teacher reads too: its task, its rows, and what they stand for.
-        self._second: dict[int, tuple[Measure, np.ndarray, np.ndarray]] = {}
-        if how.screen and self.tasks:
-            self._ask_teacher()
+        if self._second:
+            for part in ROUNDS:
+                self._second.ask_about_close_calls(self._line(), part)
 
     def _task(self, pairs: Sequence[Pair], languages: tuple[str, ...], job: Workspace) -> Measure:
         return Measure.of(pairs, languages, self._how.without, job.encoder, job.folder)
 
     def _usual_threshold(self) -> float:
         junk = rows = 0
-        for scores, reasons, passes, _ in (self.scorer(task.result()) for task in self.tasks):
+        for scores, reasons, passes, _ in self.scored():
             counted = ~np.isin(reasons, ["duplicate", "empty"])
             junk, rows = junk + is_junk(scores, passes)[counted].sum(), rows + counted.sum()
         return threshold_for(self.scorer.model.settings["threshold"], junk, rows)
 
-    def _ask_teacher(self) -> None:
-        line = logit(np.clip(max(self.threshold, self._cut()[0]), 0.01, 0.99))
-
-        def doubts() -> Iterator[np.ndarray]:
-            for scores, _, passes, _ in self.scored():
-                yield np.where(passes, np.exp(-abs(logit(scores) - line)), -1)
-
+    def _sampled(self) -> SecondOpinions:
         first = (x for x in storage.read_json(self.tasks[0].text) if not isinstance(x, str))
         sample = [text for pair in first for text in pair][:TIMED_TEXTS] or ["."]
         texts = 2 * sum(task.size for task in self.tasks)
-        share, second = teachers_share(self._how, _SHARE, self._job, sample, texts), {}
-        for at, (rows, stands_for) in enumerate(second_opinions(doubts, share)):
-            if len(rows):
-                pairs = storage.read_json(self.tasks[at].text)
-                task = self._task([pairs[x] for x in rows], self.tasks[at].languages, self._job)
-                second[at] = task, rows.astype(np.uint16), stands_for.astype(np.float16)
-        tasks = [task for task, *_ in second.values()]
-        self._job.run([Stage("Judging the close calls", " pairs", tasks)])
-        self._second, self.scorer = second, Scorer(self._job.encoder, tasks)
+        share = teachers_share(self._how, _SHARE, self._job, sample, texts)
+        second = SecondOpinions(self.tasks, self._first, self._job, share)
+        self.scorer = second.teacher
+        return second
+
+    def _line(self) -> float:
+        return max(self.threshold, self._cut()[0])
 
     def audit(self) -> Facts:
-        if not self._how.screen:
-            return {}
-        changed = 0.0
-        for at, (task, rows, stands_for) in self._second.items():
-            first = self._first(self.tasks[at].result()).scores[rows] >= self.threshold
-            differs = first != (self.scorer(task.result()).scores >= self.threshold)
-            changed += stands_for[differs].sum(dtype=float)
-        return {
-            "Rows that the teacher read": sum(task.size for task, *_ in self._second.values()),
-            "Others that it would decide otherwise, about": round(changed),
-        }
+        return {**self._second.audit(self._line())} if self._second else {}
 
     def refit(
         self, pairs: Sequence[Pair], good: np.ndarray, languages: tuple[str, ...]
@@ -125,10 +106,7 @@ class Judgement:
     def scored(self) -> Iterator[Scored]:
         for at, task in enumerate(self.tasks):
             batch = self._first(task.result())
-            if at in self._second:
-                teachers, rows, _ = self._second[at]
-                batch.scores[rows], batch.reasons[rows], *_ = self.scorer(teachers.result())
-            yield batch
+            yield self._second.corrected(at, batch) if self._second else batch
 
     def _cut(self) -> tuple[float, np.ndarray]:
         """The score at which the budget ends, and the rows and words left for that score."""

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import labse_jax
-from labse_jax.jobs.filtering.screening import second_opinions
+from labse_jax.jobs.bitext import embedding
+from labse_jax.jobs.filtering.screening import most_worthy
 from labse_jax.model_folders.static import static_model
 from labse_jax.model_folders.writer import save_model
 from labse_jax.tokens.tokenizer import RESERVED, Tokenizer
@@ -63,23 +64,46 @@ def test_the_audit_gives_a_lower_bound_of_a_poor_students_loss(command, write, m
     assert 0 < fact(printed, "Lost by screening") <= len(whole) - len(screened)
 
 
-def test_screened_filtering_decides_as_the_teacher_does(models):
+@pytest.mark.parametrize(("share", "least"), [(None, 0.95), (1.0, 0.99)])
+def test_screened_filtering_decides_as_the_teacher_does(models, monkeypatch, share, least):
+    monkeypatch.setattr(embedding, "PAIRS_AT_ONCE", 64)
     pairs = [*zip(SOURCES[:400], TARGETS, strict=False)]
     whole, screened = (
         labse_jax.judge(pairs, model=models / "teacher", **screen)
-        for screen in ({}, {"screen": models / "student"})
+        for screen in ({}, {"screen": models / "student", "screen_share": share})
     )
-    assert np.mean([a.keep == b.keep for a, b in zip(whole, screened, strict=True)]) > 0.95
+    assert np.mean([a.keep == b.keep for a, b in zip(whole, screened, strict=True)]) > least
 
 
-def test_second_opinions_take_the_doubtful_and_stand_for_the_rest():
-    doubts = np.random.default_rng(1).uniform(size=(40, 1000))
-    doubts[:, :100] = -1
-    rows, weights = zip(*second_opinions(lambda: iter(doubts), 0.25), strict=True)
-    read = np.concatenate([batch[own] for batch, own in zip(doubts, rows, strict=True)])
-    assert len(read) == pytest.approx(0.25 * 36_000, rel=0.02) and read.min() >= 0
-    assert (read > 0.8).sum() == (doubts > 0.8).sum()
-    assert len(read) + np.concatenate(weights).sum() == pytest.approx(36_000, rel=0.1)
+def test_a_screened_filter_knows_how_often_a_poor_student_errs(models, write):
+    pairs = write("pairs.tsv", map("\t".join, zip(SOURCES[:500], TARGETS, strict=False)))
+    kept = []
+    for screen in ({}, {"screen": models / "poor", "screen_share": 0.1}):
+        given = {"model": models / "teacher", "output": "out.tsv", **screen}
+        facts = labse_jax.jobs.filter(str(pairs), **given).facts
+        kept.append(set(Path("out.tsv").read_text().splitlines()))
+    assert facts["Rows that the teacher read"] == pytest.approx(0.1 * 500, rel=0.2)
+    estimate = facts["Others that it would decide otherwise, about"]
+    assert estimate == pytest.approx(len(kept[0] ^ kept[1]), rel=0.5)
+
+
+@pytest.mark.parametrize("pairs", [[("", "a")], [PAIRS[0]], [PAIRS[0]] * 3 + [("", "")]])
+def test_a_few_rows_can_be_screened(models, pairs):
+    verdicts = labse_jax.judge(pairs, model=models / "teacher", screen=models / "student")
+    assert [verdict.keep for verdict in verdicts] == [
+        verdict.keep for verdict in labse_jax.judge(pairs, model=models / "teacher")
+    ]
+
+
+def test_the_rows_that_are_worth_most_for_their_cost_fill_the_room():
+    random = np.random.default_rng(1)
+    worths, costs = random.uniform(size=(40, 1000)), random.uniform(10, 200, (40, 1000))
+    costs[:, :100] = 0
+    rows = most_worthy(lambda: zip(np.log(worths), costs, strict=True), costs.sum() / 4)
+    is_read = np.array([np.isin(np.arange(1000), own) for own in rows])
+    assert costs[is_read].sum() == pytest.approx(costs.sum() / 4, rel=0.02)
+    values = worths / (costs + 1)
+    assert costs[is_read].all() and values[is_read].min() >= values[~is_read & (costs > 0)].max()
 
 
 def test_a_share_without_a_student_is_refused(command, write):
