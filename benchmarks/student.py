@@ -67,8 +67,12 @@ def pairs(data: Path, cache: Path, precision: str) -> Rows:
 
 
 def plain(data: Path, cache: Path, precision: str) -> Rows:
-    specs = [f"{code}={data / name}:2" for code, name in NEWS.items()]
-    return trained(data, cache / "plain", precision, mono=[*specs, f"en={data / NEWS['de']}:1"])
+    """The English is from other years than the rest, so that no text has its translation."""
+    rows = [row.split("\t") for row in read_lines(str(data / NEWS["de"]))]
+    english = written(cache / "plain.en", (row[0] for row in rows[: len(rows) // 2]))
+    german = written(cache / "plain.de", (row[1] for row in rows[len(rows) // 2 :]))
+    specs = [f"en={english}", f"de={german}", f"zh={data / NEWS['zh']}:2"]
+    return trained(data, cache / "plain", precision, mono=specs)
 
 
 def speed(data: Path, cache: Path, precision: str) -> Rows:

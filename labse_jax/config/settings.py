@@ -165,6 +165,7 @@ class Distilling:
     scale: Positive = 12.0
     token_dropout: BelowOne = 0.15
     teacher_in_int8: bool = False
+    studied_pairs: Natural = 0
 
 
 def checked(section: type, values: dict[str, Any]) -> Any:

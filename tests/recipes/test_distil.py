@@ -5,9 +5,15 @@ import pytest
 
 import labse_jax
 from labse_jax import SentenceEncoder
+from labse_jax.formats.array_files import write_arrays
+from labse_jax.inference.text_embedder import TextEmbedder
+from labse_jax.inference.token_states import token_states
 from labse_jax.model_folders.static import static_model
 from labse_jax.model_folders.writer import save_model
+from labse_jax.recipes.distil import text as lessons
+from labse_jax.recipes.distil.piece_rows import PieceRows, read_in_context
 from labse_jax.tokens.tokenizer import RESERVED, Tokenizer
+from tests.bitext.plain import unit
 from tests.samples import cipher_pairs, write_pairs
 
 PAIRS, UNSEEN = cipher_pairs(1500), cipher_pairs(100, seed=5)
@@ -71,6 +77,49 @@ def test_plain_text_teaches_the_teachers_likenesses_in_the_same_process(folder, 
     trained = agreement("plain", "Distilling.table_learning_rate = 2e-2")
     assert trained[0, 1] > agreement("untrained", "Distilling.epochs = 0.01")[0, 1] + 0.05
     assert tuple(capfd.readouterr()) == ("", "")
+
+
+def test_pieces_start_from_their_states_and_unseen_ones_from_a_map(tmp_path):
+    random = np.random.default_rng(0)
+    table = np.float32(random.normal(size=(400, 16)))
+    states = unit(table - table.mean(axis=0)) @ np.linalg.qr(random.normal(size=(16, 16)))[0]
+    # What no map could tell from the table.
+    states[7] *= -1
+    for name, pieces in {"a": np.arange(200), "b": np.arange(100, 300)}.items():
+        arrays = {"pieces": pieces, "counts": np.full(200, 5), "sums": 5 * states[pieces]}
+        write_arrays(str(tmp_path / name), arrays)
+    rows = PieceRows(table, np.arange(400), [str(tmp_path / name) for name in "ab"])
+    assert (rows(np.arange(400)) * states).sum(axis=1).min() > 0.98
+
+
+def test_states_are_summed_by_piece_and_centred(model_folder):
+    teacher, texts = TextEmbedder.load(str(model_folder), "float32"), [a for a, _ in PAIRS[:20]]
+    vectors, found = read_in_context(texts, teacher, lambda _: None)
+    np.testing.assert_allclose(vectors, teacher.embed(texts)[0], atol=1e-5)
+    ids, layer = teacher.tokenised(texts)[0], teacher.model.config.layers - 1
+    states = unit(np.vstack([token_states(teacher, [x], layer)[1][0][1:-1] for x in ids]))
+    pieces, states = np.concatenate([x[1:-1] for x in ids]), states - states.mean(axis=0)
+    expected = [states[pieces == piece].sum(axis=0) for piece in np.unique(pieces)]
+    np.testing.assert_allclose(found["sums"], expected, atol=1e-4)
+
+
+def test_a_teacher_with_layers_reads_a_few_pairs_and_only_once(folder, model_folder, monkeypatch):
+    read, real = [], lessons.read_in_context
+    monkeypatch.setattr(lessons, "read_in_context", lambda *x: read.append(len(x[0])) or real(*x))
+    given = {
+        "init": model_folder,
+        "pairs": [f"en-de={write_pairs(folder / 'few.tsv', PAIRS[:300])}"],
+        "mono": [f"fr={write_pairs(folder / 'few.txt', [pair[:1] for pair in UNSEEN])}"],
+        "bindings": [*SETTINGS[:2], "Distilling.epochs = 1", "Distilling.studied_pairs = 30"],
+    }
+    first, again = (
+        SentenceEncoder(labse_jax.train("distil.gin", folder / "layers", **given).model).encode(
+            WORDS
+        )
+        for _ in range(2)
+    )
+    assert sorted(read) == pytest.approx([30, 30, 98], abs=3)
+    np.testing.assert_array_equal(first, again)
 
 
 @pytest.mark.peers

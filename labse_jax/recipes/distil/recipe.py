@@ -18,6 +18,7 @@ from labse_jax.models.unit_vectors import unit_rows
 from labse_jax.objectives.distilling import Distiller
 from labse_jax.recipes.context import Context, Planned, fetch
 from labse_jax.recipes.disentangle.pair_vectors import Counted
+from labse_jax.recipes.distil.piece_rows import PieceRows
 from labse_jax.recipes.distil.text import Batches, Lesson, lesson_of
 from labse_jax.recipes.outcome import Outcome, StudentOutcome
 from labse_jax.training.interfaces import Position
@@ -64,14 +65,9 @@ def check(context: Context, settings: Distilling, start: Model | None) -> None:
 def prepare_text(context: Context, settings: Distilling, start: Model | None) -> list[Lesson]:
     teacher = _embedder(context, settings, _teacher(start))
     return [
-        lesson_of(group, context.corpus, teacher, settings.length, f"{context.workdir}/vectors")
+        lesson_of(group, context.corpus, teacher, settings, f"{context.workdir}/vectors")
         for group in context.groups
     ]
-
-
-def _axes(rows: np.ndarray, width: int) -> np.ndarray:
-    """The directions in which the rows vary most."""
-    return np.linalg.eigh(rows.T @ rows)[1][:, ::-1][:, :width]
 
 
 def run(context: Context, settings: Distilling, start: Model | None) -> Outcome:
@@ -80,14 +76,14 @@ def run(context: Context, settings: Distilling, start: Model | None) -> Outcome:
     counts = sum(np.bincount(x.indices, minlength=len(table)) for y in lessons for x in y.sides)
     weights = np.asarray(_COMMON / (_COMMON + counts / np.sum(counts)), np.float32)
     used = np.flatnonzero(counts)
-    centre = table[used].astype(np.float32).mean(axis=0)
-    rows, places = unit_rows(table[used] - centre), np.cumsum(np.greater(counts, 0)) - 1
+    rows_of = PieceRows(table, used, [path for lesson in lessons for path in lesson.studied])
+    rows, places = rows_of(used), np.cumsum(np.greater(counts, 0)) - 1
     objective = _objective(context, settings, teacher, len(used))
     mixing = objective.teacher_dimension, context.corpus.temperature, context.run.seed
     batches = Batches(lessons, places, rows, weights[used], settings, *mixing)
 
     def begin() -> tuple[Params, Position]:
-        from_rows = _axes(rows * weights[used, None], objective.width)
+        from_rows = rows_of.axes(rows, weights[used], objective.width)
         params = {
             "table": np.zeros((len(used), objective.width), np.float32),
             "from_rows": from_rows,
@@ -102,8 +98,8 @@ def run(context: Context, settings: Distilling, start: Model | None) -> Outcome:
     learnt = fetch(context.train(stage, begin)[0], len(used))
     own = np.empty((len(table), objective.width), np.float32)
     for at in range(0, len(table), _ROWS_AT_ONCE):
-        some = slice(at, at + _ROWS_AT_ONCE)
-        own[some] = unit_rows(table[some] - centre) @ learnt["from_rows"]
+        some = np.arange(at, min(at + _ROWS_AT_ONCE, len(table)))
+        own[some] = rows_of(some) @ learnt["from_rows"]
         release_pages(table)
     own[used] += learnt["table"]
     own *= weights[:, None]

@@ -16,10 +16,12 @@ from labse_jax.config.settings import Corpus, Distilling
 from labse_jax.data.groups import Group, lot
 from labse_jax.display.progress import progress_bar
 from labse_jax.errors import require
+from labse_jax.formats.array_files import write_arrays
 from labse_jax.formats.sources import Texts
 from labse_jax.formats.vector_files import Part, Vectors
 from labse_jax.inference.static import token_counts
 from labse_jax.inference.text_embedder import TextEmbedder
+from labse_jax.recipes.distil.piece_rows import read_in_context
 from labse_jax.recipes.preparation import bad_rows_of, evenly_spaced
 from labse_jax.sharding import hosts
 from labse_jax.tasks.stages import key_of
@@ -33,7 +35,10 @@ log = logging.getLogger(__name__)
 
 
 class Lesson(NamedTuple):
-    """One language pair with two `sides`, or one language with one and the `teacher`'s vectors."""
+    """One language pair with two `sides`, or one language with one and the `teacher`'s vectors.
+
+    `studied` names the files with its pieces' states.
+    """
 
     name: str
     languages: tuple[str, ...]
@@ -41,38 +46,68 @@ class Lesson(NamedTuple):
     sides: list[scipy.sparse.csr_array]
     teacher: Vectors
     held_out: list[Texts]
+    studied: list[str]
 
 
-def _taught(texts: Sequence[str], teacher: TextEmbedder, folder: str, bar: Any) -> Part:
-    path, goal = f"{folder}/{key_of(json.dumps(texts))}.raw", bar.n + len(texts)
-    hosts.once(
-        path, lambda: storage.write_bytes(path, teacher.embed(texts, bar.update)[0].tobytes())
-    )
+def _taught(
+    texts: Sequence[str], teacher: TextEmbedder, in_context: bool, folder: str, bar: Any
+) -> Part:
+    """The teacher's vectors. With `in_context`, its pieces' states lie beside them."""
+    key = key_of(json.dumps(texts), *["in context"] * in_context)
+    path, goal = f"{folder}/{key}.raw", bar.n + len(texts)
+
+    def make() -> None:
+        if in_context:
+            vectors, states = read_in_context(texts, teacher, bar.update)
+            write_arrays(_states_beside(path), states)
+        else:
+            vectors = teacher.embed(texts, bar.update)[0]
+        storage.write_bytes(path, vectors.tobytes())
+
+    hosts.once(path, make)
     bar.update(goal - bar.n)
     return Part(path, len(texts), teacher.dimension)
 
 
+def _states_beside(vectors: str) -> str:
+    return f"{vectors.removesuffix('.raw')}.safetensors"
+
+
 def lesson_of(
-    group: Group, corpus: Corpus, teacher: TextEmbedder, length: int, folder: str
+    group: Group, corpus: Corpus, teacher: TextEmbedder, settings: Distilling, folder: str
 ) -> Lesson:
     is_plain, model = len(group.languages) == 1, teacher.model
+    in_context = bool(settings.studied_pairs) and model.config.layers > 1
     limit = corpus.max_sentences if is_plain else corpus.max_pairs
     count, rows = evenly_spaced(group, bad_rows_of(corpus), limit)
     log.info("%s: %s %s", group.name, f"{count:,}", "sentences" if is_plain else "pairs")
-    held_out, blocks, parts = list[Texts](), [], []
+    held_out, studied, blocks, parts = list[Texts](), list[Texts](), [], []
     tokenizer = model.tokenizer.changed(prompt="")
     share = min(corpus.held_out_fraction, _MOST_HELD_OUT / max(count, 1))
+    turns = itertools.cycle(range(count // max(settings.studied_pairs, 1) or 1))
     with progress_bar(count, " rows") as bar:
         while read := list(itertools.islice(rows, _AT_ONCE)):
             held_out += [row for row in read if lot(row[0]) < share]
-            sides = list(zip(*(row for row in read if lot(row[0]) >= share), strict=True))
-            ids = (tokenizer.first_ids(side, length) for side in sides)
+            kept = [row for row in read if lot(row[0]) >= share]
+            studied += [row for row in kept if in_context and not is_plain and not next(turns)]
+            sides = list(zip(*kept, strict=True))
+            ids = (tokenizer.first_ids(side, settings.length) for side in sides)
             blocks += [[token_counts(x, model.config.vocab_size) for x in ids]] * bool(sides)
-            parts += [_taught(side, teacher, folder, bar) for side in sides if is_plain]
-            bar.update(len(read) - len(sides[0]) * is_plain if sides else len(read))
+            parts += [_taught(side, teacher, in_context, folder, bar) for side in sides if is_plain]
+            bar.update(len(read) - len(kept) * is_plain)
     require(blocks, f"{group.name}: there is no text to train on")
+    read_parts = parts * in_context
+    if studied:
+        log.info("%s: the teacher reads %s of them", group.name, f"{len(studied):,}")
+        with progress_bar(2 * len(studied), " sentences") as bar:
+            read_parts = [
+                _taught(x, teacher, True, folder, bar) for x in zip(*studied, strict=True)
+            ]
     whole = [scipy.sparse.vstack(side, "csr") for side in zip(*blocks, strict=True)]
-    return Lesson(group.name, group.languages, whole[0].shape[0], whole, Vectors(parts), held_out)
+    states = [_states_beside(part.path) for part in read_parts]
+    return Lesson(
+        group.name, group.languages, whole[0].shape[0], whole, Vectors(parts), held_out, states
+    )
 
 
 @dataclass(frozen=True)
