@@ -1,8 +1,8 @@
 """Students of LaBSE for German and Chinese: their accuracy, their speed, and screening with them.
 
-python benchmarks/student.py DATA CACHE_FOLDER {pairs,plain,speed,screening}
+python benchmarks/student.py DATA CACHE_FOLDER {pairs,plain,speed,memory,screening}
 
-`pairs` makes the student that the last two use.
+`pairs` makes the student that the last three use.
 """
 
 import argparse
@@ -97,6 +97,16 @@ def speed(data: Path, cache: Path, precision: str) -> Rows:
     output.unlink()
 
 
+def memory(data: Path, cache: Path, precision: str) -> Rows:
+    rows = read_lines(str(data / OTHERS["zh"][1]))
+    short, output = [row.split("\t")[0] for row in rows], cache / "memory.npy"
+    for size in (250_000, 5_000_000):
+        path = written(cache / "memory.txt", (f"{short[n % len(short)]} {n}" for n in range(size)))
+        peak = run_command("embed", path, "--output", output, "--model", cache / "pairs/model")[1]
+        yield {"lines": size, "peak_gb": peak}
+    output.unlink()
+
+
 def screening(data: Path, cache: Path, precision: str) -> Rows:
     """The teacher's time for all of BUCC is worked out from its rate on a fortieth of the lines.
 
@@ -121,7 +131,7 @@ def screening(data: Path, cache: Path, precision: str) -> Rows:
         "job": "mine",
         "quality": f"F {200 * right / (len(ids) + len(true)):.1f}",
         "times_as_fast": 40 * (times[1] - times[0]) / (times[2] - times[1]),
-        "estimated_loss": facts["Lost by screening, at least about"],
+        "estimated_loss": facts["Lost by screening, more likely about"],
         "loss": len(true) - right,
     }
     rated = min((data / "paracrawl-rated").glob("en-de*"))
@@ -143,7 +153,7 @@ def screening(data: Path, cache: Path, precision: str) -> Rows:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (pairs, plain, speed, screening)}
+    parts = {part.__name__: part for part in (pairs, plain, speed, memory, screening)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("cache", type=Path)

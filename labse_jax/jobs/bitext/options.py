@@ -48,7 +48,7 @@ class ScreenOptions(WorkOptions):
     screen_share: Annotated[
         float | None,
         Flag(
-            "how much of the text --model then reads (default: 0.08 to mine, 0.27 to filter)",
+            "how much of the text --model then reads (default: 0.1 to mine, 0.27 to filter)",
             "SHARE",
             0,
             1,

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import zeta
 
 from labse_jax.bitext.margins import MinedPairs
 from labse_jax.errors import require
@@ -15,29 +14,27 @@ from labse_jax.formats.vector_files import Part
 from labse_jax.jobs.bitext.embedding import embedded, embedding_stage, in_runs
 from labse_jax.jobs.bitext.job import Workspace
 from labse_jax.jobs.bitext.neighbours import Neighbours, Search
-from labse_jax.jobs.bitext.options import Facts
 from labse_jax.jobs.bitext.screening import TIMED_TEXTS, students_workspace, teachers_share
 from labse_jax.jobs.mining.choice import MarginRule, Ranked, ranked_with_decoys
 from labse_jax.jobs.mining.options import Matching
+from labse_jax.jobs.mining.screening import Shortlist
 from labse_jax.jobs.mining.sides import DistinctSentences
 from labse_jax.jobs.mining.thresholds import is_estimated
 
 # Each side's sentences, and their vectors if the user has brought them.
 Read = list[tuple[DistinctSentences, list[Part] | None]]
-_SHARE, _AUDIT_SHARE, _FALL = 0.08, 0.12, 1.5
+_SHARE = 0.1
 # The teacher's margins need some neighbours, however small the share.
 _FEWEST = 150
 
 
 class Candidates(NamedTuple):
-    """Pairs of distinct sentences, best first. After screening, each `stands_for` so many others
-    that the teacher did not read, and `facts` say how much it did."""
+    """Pairs of distinct sentences, best first. After screening, they are from a `shortlist`."""
 
     pairs: Ranked
     decoys: MinedPairs | None
     is_exact: bool
-    stands_for: np.ndarray | None = None
-    facts: Facts | None = None
+    shortlist: Shortlist | None = None
 
 
 def _searched(
@@ -72,23 +69,6 @@ def _searched(
     return Candidates(pairs, decoys, neighbours.is_exact)
 
 
-def _shortlist(proposed: Ranked, budget: int) -> tuple[MinedPairs, np.ndarray]:
-    """The best proposals and an audit of the rest, with the chance that each had of being read."""
-    surely = round(budget * (1 - _AUDIT_SHARE)) if budget < proposed.size else proposed.size
-    # The chances of the rest fall with rank, and add up to what is left of the budget.
-    total = zeta(_FALL, surely + 1) - zeta(_FALL, max(proposed.size, surely + 1) + 1)
-    random, of_the_read = np.random.default_rng(0), []
-
-    def is_read(_: MinedPairs, ranks: np.ndarray) -> np.ndarray:
-        falling = ((budget - surely) * (ranks + 1.0) ** -_FALL / total).clip(max=1)
-        chances = np.where(ranks < surely, 1, falling)
-        drawn = random.random(len(ranks)) < chances
-        of_the_read.append(chances[drawn])
-        return drawn
-
-    return proposed.where(is_read), np.concatenate(of_the_read)
-
-
 def _texts(side: DistinctSentences, sentences: np.ndarray) -> Iterator[str]:
     for some in in_runs(sentences, vector_files.PART_ROWS):
         yield from side.texts(some)
@@ -116,11 +96,9 @@ def candidates(job: Workspace, read: Read, how: Matching) -> Candidates:
     budget = max(round(teachers_share(how, _SHARE, job, sample, total) * total / 2), _FEWEST)
     if 2 * budget >= total or not proposed.size:
         return _searched(job, whole, how)
-    chosen, chances = _shortlist(proposed, budget)
-    judged, decoys, *_ = _searched(job, list(map(_texts, sides, chosen)), how)
-    lefts, rights, scores = MinedPairs.joined(list(judged.bands()))
-    pairs = MinedPairs(chosen.source[lefts], chosen.target[rights], scores)
-    decoys = decoys and MinedPairs(chosen.source[decoys[0]], chosen.target[decoys[1]], decoys.score)
-    stands_for = (1 / chances - 1)[lefts] * (lefts == rights)
-    facts: Facts = {"Sentences that the teacher read": 2 * len(chosen.score)}
-    return Candidates(Ranked.of(pairs), decoys, is_exact, stands_for, facts)
+    shortlist = Shortlist.of(proposed, budget)
+    judged, decoys, *_ = _searched(job, list(map(_texts, sides, shortlist.pairs)), how)
+    pairs = shortlist.renumbered(MinedPairs.joined(list(judged.bands())))
+    return Candidates(
+        Ranked.of(pairs), decoys and shortlist.renumbered(decoys), is_exact, shortlist
+    )

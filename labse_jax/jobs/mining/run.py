@@ -28,6 +28,7 @@ from labse_jax.jobs.mining.sides import DistinctSentences, distinct_sides
 from labse_jax.jobs.mining.thresholds import by_ratings, estimated
 
 _COPIES, _WRITTEN = "Untranslated copies at or above it", "Pairs written"
+_READ = "Sentences that the teacher read"
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ def mine(rule: MineOptions) -> WrittenPairs:
             read.append((side, whole and ready_made(side.rows_by_part(), whole, job.folder)))
         codes = tuple(side.source.languages[0] for side in inputs)
         ratings = rated and read_rated(rated, codes, job.bad_rows)
-        pairs, decoys, is_exact, stands_for, screening = candidates(job, read, rule)
+        pairs, decoys, is_exact, shortlist = candidates(job, read, rule)
         sample, has_text = pairs.sample(), all(side.has_text for side in inputs)
         threshold, estimates, precisions = (
             by_ratings(pairs, sides, ratings, rule)
@@ -138,7 +139,7 @@ def mine(rule: MineOptions) -> WrittenPairs:
             "Distinct target sentences": len(sides[1]),
             "Search": "exact" if is_exact else "approximate",
             "Retrieval": rule.retrieval,
-            **(screening or {}),
+            **({_READ: 2 * len(shortlist.chances)} if shortlist else {}),
             "Candidate pairs": pairs.size,
             "Threshold": f"{threshold:g}",
             **estimates,
@@ -155,9 +156,8 @@ def mine(rule: MineOptions) -> WrittenPairs:
                         others = [x[at] for x in ids] + ["copy" * copy] * (rule.copies == "flag")
                         yield ScoredPair(float(band.score[at]), *texts, languages, others)
             facts.update(counts)
-            if stands_for is not None:
-                lost = stands_for[: sum(len(x.score) for x in _above(pairs, threshold))].sum()
-                facts["Lost by screening, at least about"] = round(lost)
+            if shortlist:
+                facts.update(shortlist.losses(MinedPairs.joined([*_above(pairs, threshold)])))
 
         kept = as_written(sample.score) >= threshold
         if has_text and rule.copies == "drop":

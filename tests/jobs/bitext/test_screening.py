@@ -28,7 +28,7 @@ def models(tmp_path_factory):
     tokenizer = Tokenizer.from_pieces([*RESERVED, *lexicon.values(), *lexicon])
     rows = random.normal(size=(len(lexicon), 64))
     table = np.vstack([np.zeros((len(RESERVED), 64)), rows, rows])
-    for name, noise in {"teacher": 0.05, "student": 0.4, "poor": 1.1}.items():
+    for name, noise in {"teacher": 0.05, "student": 0.4, "poor": 1.1, "fair": 0.8}.items():
         own = np.float32(table + noise * random.normal(size=table.shape))
         save_model(static_model(own, tokenizer), str(folder / name))
     return folder
@@ -57,11 +57,13 @@ def test_the_teacher_reads_its_share_and_gives_the_scores(command, write, models
     assert fact(printed, "Lost by screening") < 10
 
 
-def test_the_audit_gives_a_lower_bound_of_a_poor_students_loss(command, write, models):
+def test_a_students_loss_is_bounded_from_below_and_estimated(command, write, models):
     whole, _ = mined(command, write, models, None)
     screened, printed = mined(command, write, models, "poor")
-    # It cannot see the pairs that the student never proposed.
-    assert 0 < fact(printed, "Lost by screening") <= len(whole) - len(screened)
+    assert 0 < fact(printed, "at least about") <= len(whole) - len(screened)
+    screened, printed = mined(command, write, models, "fair")
+    lost = len(whole) - len(screened)
+    assert lost / 2 < fact(printed, "more likely about") < 2 * lost
 
 
 @pytest.mark.parametrize(("share", "least"), [(None, 0.95), (1.0, 0.99)])
