@@ -70,7 +70,8 @@ def translation_chances(pairs: Sample, decoys: Sample) -> np.ndarray:
     edges = np.linspace(0, max(units[0], _HIGH) + 1e-3, _SCORE_BINS)
     ratio_edges = np.unique(np.quantile(decoys.ratios, np.arange(1, _RATIO_BINS) / _RATIO_BINS))
     # Decoys of one ratio say nothing about lengths.
-    ratio_edges = ratio_edges[: len(ratio_edges) * (len(ratio_edges) > 1)]
+    if len(ratio_edges) == 1:
+        ratio_edges = np.zeros(0)
     loose = np.bincount(np.searchsorted(ratio_edges, decoys.ratios), None, len(ratio_edges) + 1) + 1
     loose, from_usual = loose / loose.sum(), ratio_edges - np.median(decoys.ratios)
     counts = np.zeros((_SCORE_BINS + 1, len(loose)))

@@ -4,16 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.optimize
-import scipy.stats
-from scipy.special import zeta
+from scipy.special import stdtr, zeta
 
 from labse_jax.bitext.margins import MinedPairs
 from labse_jax.jobs.bitext.options import Facts
 from labse_jax.jobs.mining.choice import Ranked
 
 _AUDIT_SHARE, _FALL = 0.12, 1.5
-# A student's scores of translations have a tail this heavy, as it fails on some altogether.
-_LAW = scipy.stats.t(1.5)
+# A student fails on some translations altogether, so its scores follow a heavy-tailed t law.
+_DEGREES = 1.5
 _FEWEST_FITTED = 20
 
 
@@ -42,7 +41,7 @@ class Shortlist(NamedTuple):
     def renumbered(self, pairs: MinedPairs) -> MinedPairs:
         """From places in this list to the numbers of the sentences."""
         return MinedPairs(
-            self.pairs.source[pairs.source], self.pairs.target[pairs.target], pairs[2]
+            self.pairs.source[pairs.source], self.pairs.target[pairs.target], pairs.score
         )
 
     def losses(self, accepted: MinedPairs) -> Facts:
@@ -67,8 +66,8 @@ def _under_zero(scores: np.ndarray) -> float:
 
     def loss(fit: np.ndarray) -> float:
         middle, scale = fit
-        logs = _LAW.logpdf((units - middle) / scale) - np.log(scale) - _LAW.logsf(-middle / scale)
-        return float(-logs.mean())
+        misfits = (_DEGREES + 1) / 2 * np.log1p(((units - middle) / scale) ** 2 / _DEGREES)
+        return float(misfits.mean() + np.log(scale * stdtr(_DEGREES, middle / scale)))
 
     middle, scale = scipy.optimize.minimize(loss, [1, 0.3], bounds=[(-1, 3), (0.01, 3)]).x
-    return float(len(scores) * (1 / _LAW.sf(-middle / scale) - 1))
+    return float(len(scores) * (1 / stdtr(_DEGREES, middle / scale) - 1))
