@@ -1,6 +1,7 @@
 """Everything a run can be told. Each class is a gin name, and each field one of its parameters."""
 
 import dataclasses
+import logging
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -16,6 +17,9 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(ge=0, le=1)]
 BelowOne = Annotated[float, Field(ge=0, lt=1)]
+_BRIEF_PRETRAINING = (200, 200, 200)
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -178,6 +182,23 @@ def checked(section: type, values: dict[str, Any]) -> Any:
         raise UserError(f"{section.__name__}.{key} = {values[key]!r}: {first['msg']}") from None
 
 
+def _with_pretraining_decided(bindings: dict[str, Any]) -> dict[str, Any]:
+    """Brief pretraining on the pairs alone gains nothing, so `"auto"` leaves that out."""
+    if bindings.get("Pretraining.steps") != "auto":
+        return bindings
+    decided = bindings | {"Pretraining.steps": _BRIEF_PRETRAINING}
+    has_both = checked(Run, _section(bindings, Run)).stages == ("pretrain", "rank")
+    if has_both and not bindings.get("Corpus.mono"):
+        log.info("Ranking without pretraining, as there is no --mono; Pretraining.steps adds it")
+        decided["Run.stages"] = ("rank",)
+    return decided
+
+
+def _section(bindings: dict[str, Any], section: type) -> dict[str, Any]:
+    own = f"{section.__name__}."
+    return {name.removeprefix(own): x for name, x in bindings.items() if name.startswith(own)}
+
+
 @dataclass(frozen=True)
 class Settings:
     run: Run = Run()
@@ -194,13 +215,10 @@ class Settings:
     @classmethod
     def from_bindings(cls, bindings: dict[str, Any]) -> "Settings":
         """Checks values that are named as in gin, such as `Ranking.steps`."""
-        nested: dict[str, dict[str, Any]] = {}
-        for name, value in bindings.items():
-            section, key = name.split(".")
-            nested.setdefault(section, {})[key] = value
+        bindings = _with_pretraining_decided(bindings)
         settings = cls(
             **{
-                section.__name__.lower(): checked(section, nested.get(section.__name__, {}))
+                section.__name__.lower(): checked(section, _section(bindings, section))
                 for section in SECTIONS
             }
         )

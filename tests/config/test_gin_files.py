@@ -80,6 +80,22 @@ def test_each_ablation_changes_one_choice_of_the_paper(base):
             assert changed == CHOICES[name].split(), name
 
 
+@pytest.mark.parametrize(
+    ("name", "binding", "stages", "steps"),
+    [
+        ("cpu_small.gin", "", "rank", None),
+        ("cpu_small.gin", "Corpus.mono = ['de=text.de']", "pretrain rank", (200, 200, 200)),
+        ("cpu_small.gin", "Pretraining.steps = [200, 200, 200]", "pretrain rank", (200, 200, 200)),
+        ("cpu_small.gin", "Run.stages = ['pretrain']", "pretrain", (200, 200, 200)),
+        ("demo.gin", "", "pretrain rank", (100, 100, 100)),
+    ],
+)
+def test_a_small_run_pretrains_on_unpaired_text_or_when_asked(name, binding, stages, steps):
+    bindings = settings_of(name, bindings=[binding]).bindings()
+    assert bindings["Run.stages"] == tuple(stages.split())
+    assert bindings.get("Pretraining.steps") == steps
+
+
 def test_without_stacking_every_stage_has_the_full_depth():
     _, context, own = recipe_of(
         settings_of("paper.gin", "ablations/no_stacking.gin"), Layout.create()
