@@ -36,6 +36,7 @@ def main() -> None:
     parser.add_argument("--pairs", type=int, default=20_000)
     parser.add_argument("--distractors", type=int, default=4500, help="on each side")
     parser.add_argument("--steps", type=int, default=4000)
+    parser.add_argument("--threshold", default="auto")
     args = parser.parse_args()
     scratch, random = args.scratch, np.random.default_rng(0)
     sides = {code: lines_of(args.data, f"train.{code}") for code in ("en", "de")}
@@ -51,6 +52,7 @@ def main() -> None:
     run_command(
         *("mine", *(f"{code}={scratch}/unpaired.{code}" for code in sides)),
         *(f"--output={scratch}/mined.tsv", f"--workdir={scratch}/mining"),
+        f"--threshold={args.threshold}",
     )
     mined = [line.split("\t", 1)[1] for line in read_lines(f"{scratch}/mined.tsv")]
     known, table = set(true), []
