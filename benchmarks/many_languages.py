@@ -1,4 +1,4 @@
-"""finetune.gin on LaBSE's weakest Tatoeba languages at once. The result is in-domain.
+"""finetune_many.gin on LaBSE's weakest Tatoeba languages at once. The result is in-domain.
 
 python benchmarks/many_languages.py CHALLENGE_FOLDER SCRATCH_FOLDER
 
@@ -12,7 +12,8 @@ from timing import hardware, run_command
 
 # LaBSE scores under 85 in these, and they have 100 pairs or more.
 _WEAKEST = "arq ber bre cbk cha cor dtp kab kzj lat lfn nds oci pam tuk tzl war"
-_BINDINGS = "Finetuning.epochs = 0.5", "Corpus.held_out_fraction = 0.03", "Run.evaluate_every = 600"
+# The file named pmn holds Kapampangan too.
+_ALSO = {"pmn": "pam"}
 
 
 def main() -> None:
@@ -20,13 +21,12 @@ def main() -> None:
     parser.add_argument("challenge", type=Path)
     parser.add_argument("scratch", type=Path)
     args = parser.parse_args()
-    files = {code: args.challenge / f"eng-{code}.tsv.gz" for code in _WEAKEST.split()}
+    files = {code: args.challenge / f"eng-{code}.tsv.gz" for code in [*_WEAKEST.split(), *_ALSO]}
     others = sorted(set(args.challenge.glob("eng-*.tsv.gz")) - set(files.values()))
     seconds, gigabytes = run_command(
-        *("train", "--gin_file=finetune.gin", f"--workdir={args.scratch}"),
-        *(f"--pairs=en-{code}={path}" for code, path in files.items()),
+        *("train", "--gin_file=finetune_many.gin", f"--workdir={args.scratch}"),
+        *(f"--pairs=en-{_ALSO.get(code, code)}={path}" for code, path in files.items()),
         *(f"--replay={path}" for path in others),
-        *(f"--gin_bindings={binding}" for binding in _BINDINGS),
     )
     print(f"{hardware()}: {seconds / 60:.1f} minutes and {gigabytes:.1f} GB")
 

@@ -77,6 +77,23 @@ def test_with_replay_the_layers_train_too(folder):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("has_room", [True, False])
+def test_many_languages_are_learnt_at_once_or_told_that_they_lack_pieces(folder, has_room):
+    other = write_pairs(folder / "other.tsv", [(known, new[::-1].upper()) for known, new in PAIRS])
+    workdir = folder / f"many_{has_room}"
+    _, log = run_command(
+        *("train", "--gin_file=finetune_many.gin", f"--init={folder}/start", "--workdir", workdir),
+        *(f"--pairs=en-kab={folder}/pairs.tsv", f"--pairs=en-ber={other}"),
+        *([] if has_room else ["--gin_bindings=Finetuning.new_pieces = 60", "--prepare_only"]),
+    )
+    assert ("raise Finetuning.new_pieces" in log) != has_room
+    if has_room:
+        rows = json.loads((workdir / "results.json").read_text())["held_out"]
+        assert [row["pair"] for row in rows[:2]] == ["en-ber", "en-kab"]
+        assert all(row["before"] < 30 < 90 < row["after"] for row in rows)
+
+
+@pytest.mark.slow
 def test_adapting_corrects_the_words_of_a_domain_and_moves_no_other(folder):
     """The model has both languages, but this domain gives a quarter of the words other meanings."""
     lexicon = {a: b for pair in PAIRS for a, b in zip(*map(str.split, pair), strict=True)}

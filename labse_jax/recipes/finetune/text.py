@@ -75,6 +75,12 @@ class FinetuneText:
         counts = words.smoothed(context.vocabulary.smoothing)
         added, retrained = {}, []
         if adds:
+            if len(context.groups) > 1 and len(counts) > settings.new_pieces:
+                log.warning(
+                    "The languages have %s distinct words, but share %s new pieces; "
+                    "raise Finetuning.new_pieces, as finetune_many.gin does",
+                    *(f"{len(counts):,}", f"{settings.new_pieces:,}"),
+                )
             added = distinctive_pieces(
                 start.tokenizer, self._pieces, counts, settings.new_pieces, protected
             )
