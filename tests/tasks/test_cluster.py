@@ -15,10 +15,14 @@ from tests.samples import CASES, cipher_pairs, write_pairs
 
 @pytest.fixture(scope="module")
 def cluster():
+    import dask
     import distributed
 
+    # Some time after a death, Dask drops that worker for good if it is absent: as it would be
+    # while it restarts from the next test's kill.
+    patience = dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"})
     local = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with distributed.Client(n_workers=2, **local) as client:
+    with patience, distributed.Client(n_workers=2, **local) as client:
         yield client
 
 
@@ -43,7 +47,7 @@ def test_a_cluster_writes_what_one_process_does_though_a_worker_is_killed(
     os.kill(processes[busy[0]], signal.SIGKILL)
     command.finish()
     assert (tmp_path / "many.tsv").read_bytes() == (tmp_path / "one.tsv").read_bytes() != b""
-    cluster.wait_for_workers(2)
+    cluster.wait_for_workers(2, timeout=120)
 
 
 @pytest.mark.slow
