@@ -124,6 +124,8 @@ class Finetuning:
     anchor_weight: Weight = 10.0
     replay_share: BelowOne = 0.5
     max_replay: Count = 20_000
+    replay_ratio: Positive | None = None
+    both_cases: bool = False
 
 
 @dataclass(frozen=True)

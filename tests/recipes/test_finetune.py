@@ -66,6 +66,22 @@ def test_a_new_language_is_learnt_and_the_old_vectors_do_not_move(folder):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("ratio", [None, 2.0])
+def test_a_stray_word_in_replay_is_protected_only_without_a_ratio(folder, ratio):
+    stray, common = PAIRS[0][1].split()[:2]
+    (folder / "relative.txt").write_text("\n".join([stray, *[common] * 500]))
+    (folder / "empty.txt").write_text("\n")
+    run_command(
+        *("train", "--gin_file=finetune.gin", f"--init={folder}/start", "--prepare_only"),
+        *(f"--pairs=en-kab={folder}/pairs.tsv", f"--workdir={folder}/ratio_{ratio}"),
+        *(f"--replay={folder}/{name}.txt" for name in ("relative", "empty")),
+        f"--gin_bindings=Finetuning.replay_ratio = {ratio}",
+    )
+    added = json.loads((folder / f"ratio_{ratio}/vocabulary/new_pieces.json").read_text())["pieces"]
+    assert (stray in added, common in added) == (bool(ratio), False)
+
+
+@pytest.mark.slow
 def test_with_replay_the_layers_train_too(folder):
     (folder / "old.txt").write_text("\n".join(KNOWN))
     flags = (f"--replay=de={folder}/old.txt", "--gin_bindings=Finetuning.train_layers = True")
@@ -91,6 +107,18 @@ def test_many_languages_are_learnt_at_once_or_told_that_they_lack_pieces(folder,
         rows = json.loads((workdir / "results.json").read_text())["held_out"]
         assert [row["pair"] for row in rows[:2]] == ["en-ber", "en-kab"]
         assert all(row["before"] < 30 < 90 < row["after"] for row in rows)
+
+
+@pytest.mark.slow
+def test_the_recipe_for_scarce_text_learns_words_in_a_case_that_it_never_saw(folder):
+    run_command(
+        *("train", "--gin_file=finetune_scarce.gin", f"--init={folder}/start"),
+        *(f"--pairs=en-kab={folder}/pairs.tsv", f"--workdir={folder}/scarce"),
+    )
+    encoder = SentenceEncoder.load(folder / "scarce", "float32")
+    known = encoder.encode([text for text, _ in PAIRS[:100]])
+    titles = encoder.encode([text.title() for _, text in PAIRS[:100]])
+    assert np.mean((titles @ known.T).argmax(axis=1) == np.arange(100)) > 0.8
 
 
 @pytest.mark.slow
@@ -155,7 +183,10 @@ def test_only_old_pieces_that_the_text_overuses_and_nothing_protects_are_retrain
     counts = {"a": 690, "w100": 4, "w1000": 4, "w1500": 101, "w1999": 1, "水": 200}
     # Much text in other languages hides no piece, and a few words are evidence of none.
     for others in ([], [{"a": 1000}] * 9, [{"w50": 2}]):
-        chosen = overused_pieces(tokenizer, Pieces(tokenizer), [counts, *others], 10, ["w1500"])
+        # The pairs outweigh the replayed text in one piece, and not in the other.
+        protected = {"w1000": 3, "w1500": 102}
+        languages = [counts, *others]
+        chosen = overused_pieces(tokenizer, Pieces(tokenizer), languages, 10, counts, protected)
         assert [*map(tokenizer.piece, chosen)] == ["水", "w1000"]
 
 
@@ -164,7 +195,7 @@ def test_a_script_without_spaces_gets_its_words_as_pieces():
     words = ["".join(random.choice(list("ၵၶၸၺၼၽၾႁႃႄ"), 4)) for _ in range(20)]
     phrases = {"".join(random.choice(words, 6)): 1 for _ in range(400)}
     pieces = Pieces(tokenizer)
-    added = distinctive_pieces(tokenizer, pieces, phrases, 1000)
+    added = distinctive_pieces(tokenizer, pieces, phrases, 1000, {})
     extended = pieces.tokenizer_with(range(tokenizer.size), added)
     (ids,) = extended.ids(["".join(words)])
     assert len({extended.piece(index).removeprefix("##") for index in ids} & {*words}) >= 15
@@ -184,9 +215,32 @@ def test_fitted_rows_find_a_cipher_and_reach_an_unseen_form_of_a_word():
 def test_new_pieces_cover_unseen_words_and_leave_protected_ones_as_they_were():
     tokenizer, protected = letter_tokenizer(), ["tamarind", "azure"]
     pieces, counts = Pieces(tokenizer), {"tam": 9, "azul": 9, "ixeddem": 1, "txeddemḍ": 1}
-    added = distinctive_pieces(tokenizer, pieces, counts, 100, protected)
+    added = distinctive_pieces(tokenizer, pieces, counts, 100, dict.fromkeys(protected, np.inf))
     extended = pieces.tokenizer_with(range(tokenizer.size), added)
     assert extended.ids(protected) == tokenizer.ids(protected)
     cuts = [[*map(extended.piece, ids)] for ids in extended.ids(["azul", "nxeddemḍ"])]
     assert cuts == [["azul"], ["n", "##xeddem", "##ḍ"]]
-    assert len(distinctive_pieces(tokenizer, pieces, counts, 3)) == 3
+    assert len(distinctive_pieces(tokenizer, pieces, counts, 3, {})) == 3
+
+
+def test_a_word_is_one_piece_though_its_new_letter_only_starts_words():
+    tokenizer = letter_tokenizer()
+    pieces = Pieces(tokenizer)
+    added = distinctive_pieces(tokenizer, pieces, {"Ɣer": 2}, 100, {})
+    extended = pieces.tokenizer_with(range(tokenizer.size), added)
+    assert [*map(extended.piece, extended.ids(["Ɣer"])[0])] == ["Ɣer"]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_no_new_piece_is_outweighed_by_the_protected_words_that_use_it(seed):
+    random, tokenizer = np.random.default_rng(seed), letter_tokenizer()
+    words = ["".join(random.choice(list("abc"), random.integers(2, 9))) for _ in range(600)]
+    counts = {word: random.integers(1, 6) for word in words[:300]}
+    protected = {word: random.choice([0.5, 2, np.inf]) for word in words[300:]}
+    pieces = Pieces(tokenizer)
+    added = distinctive_pieces(tokenizer, pieces, counts, 1000, protected)
+    extended = pieces.tokenizer_with(range(tokenizer.size), added)
+    cuts = {word: {*map(extended.piece, extended.ids([word])[0])} for word in protected}
+    harm = {x: sum(protected[word] for word in cuts if x in cuts[word]) for x in added}
+    assert all(harm[piece] <= count for piece, count in added.items())
+    assert any(harm.values())

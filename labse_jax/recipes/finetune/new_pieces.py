@@ -4,7 +4,7 @@ import collections
 import heapq
 import io
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import regex
@@ -20,6 +20,7 @@ _MAX_FRAGMENTS = 5_000_000
 # A shorter fragment of common letters would be found in the words of other languages too.
 _DISTINCTIVE_LENGTH = 5
 _RARE_SHARE = 0.001
+_OTHER_CASE_SHARE = 0.2
 _is_unspaced = regex.compile(r"[\p{Line_Break=SA}\p{Javanese}\p{Balinese}\p{Yi}]").search
 _LETTERS_FOR_EACH_UNIT = 120
 # By Zipf's law, the piece of rank r is about this share of all tokens, divided by r.
@@ -43,17 +44,15 @@ def distinctive_pieces(
     pieces: Pieces,
     counts: Mapping[str, float],
     limit: int,
-    protected: Iterable[str] = (),
+    protected: Mapping[str, float],
+    both_cases: bool = False,
 ) -> dict[str, float]:
-    """Up to `limit` words and fragments that no `protected` word would use, with their counts.
+    """Up to `limit` words and fragments, with their counts, the commonest first.
 
-    The commonest come first. New pieces can be trained without moving other languages, so the aim
-    is not the fewest tokens but to cover as much as possible, also of words that were never seen.
+    New pieces can be trained without moving other languages, so the aim is not the fewest tokens
+    but to cover as much as possible, also of words that were never seen. `protected` gives words
+    a weight, and a piece's count must reach the sum of those that would use it.
     """
-    letters = {JOINER * bool(at) + letter for word in counts for at, letter in enumerate(word)}
-    letters |= {letter.removeprefix(JOINER) for letter in letters}
-    # These made any word unknown, so adding them harms none.
-    missing = sorted(x for x in letters if tokenizer.unknown_id in pieces.segmentation(x))
     is_distinctive = _distinctiveness(pieces)
     phrases = {word: count for word, count in counts.items() if _is_unspaced(word)}
     words = heapq.nlargest(limit, sorted(counts.keys() - phrases), key=counts.__getitem__)
@@ -62,17 +61,32 @@ def distinctive_pieces(
     for unit, count in _units(phrases, limit // 2).items():
         worth |= dict.fromkeys((unit, JOINER + unit) if is_distinctive(unit) else (), count)
     worth = {piece: count for piece, count in worth.items() if piece not in pieces}
-    worth |= dict.fromkeys(missing, np.inf)
+    for word in (x for x in words if both_cases and x in worth):
+        # It has the word's n-grams, so it learns the word's meaning without being seen.
+        if (other := word.capitalize() if word.islower() else word.lower()) not in pieces:
+            worth.setdefault(other, _OTHER_CASE_SHARE * counts[word])
+    texts = [*counts, *(piece for piece in worth if not piece.startswith(JOINER))]
+    # Even a letter that only starts words needs both forms, or the splitter cuts it off.
+    letters = {JOINER * (len(text) > 1) + letter for text in texts for letter in text}
+    letters |= {letter.removeprefix(JOINER) for letter in letters}
+    # These made any word unknown, so adding them harms none.
+    worth |= {x: np.inf for x in letters if tokenizer.unknown_id in pieces.segmentation(x)}
     added = sorted(worth, key=lambda piece: (-worth[piece], piece))[:limit]
 
-    at_risk, harmless = list(protected), set(missing)
+    at_risk = list(protected)
+    held: dict[str, set[str]] = {}
     old: Sequence[int] = range(tokenizer.size)
     while at_risk:
-        clashes = [used - harmless for used in _used_by(at_risk, pieces, old, added)]
-        clashing = set().union(*clashes)
+        held.update(zip(at_risk, _used_by(at_risk, pieces, old, added), strict=True))
+        held = {word: used for word, used in held.items() if used}
+        harm: dict[str, float] = collections.defaultdict(float)
+        for word, used in held.items():
+            for piece in used:
+                harm[piece] += protected[word]
+        clashing = {piece for piece in harm if harm[piece] > worth[piece]}
         added = [piece for piece in added if piece not in clashing]
         # A shorter new piece may now take their place in the same words.
-        at_risk = [word for word, clash in zip(at_risk, clashes, strict=True) if clash]
+        at_risk = [word for word, used in held.items() if used & clashing]
         old = pieces.within(at_risk)
     return {piece: worth[piece] for piece in added}
 
@@ -82,25 +96,26 @@ def overused_pieces(
     pieces: Pieces,
     languages: Sequence[Mapping[str, int]],
     ratio: float,
-    protected: Iterable[str],
+    counts: Mapping[str, float],
+    protected: Mapping[str, float],
 ) -> list[int]:
     """The old pieces that a language's words use `ratio` times as often as other text would.
 
     Vocabularies list their pieces by frequency, which is all that is known of that other text.
-    `tokenizer` may have new pieces after the old.
+    `tokenizer` may have new pieces after the old. `counts` and `protected` are weighed against
+    each other as for new pieces.
     """
     old, plain = len(pieces.spellings), tokenizer.changed(prompt="")
     shares = np.zeros(old)
-    usual_size = np.mean([sum(counts.values()) for counts in languages])
-    for counts in languages:
-        uses = np.zeros(tokenizer.size)
-        for ids, count in zip(plain.ids([*counts]), counts.values(), strict=True):
-            np.add.at(uses, ids, count)
+    usual_size = np.mean([sum(words.values()) for words in languages])
+    for words in languages:
+        uses = _uses(plain, words)
         # In a few sentences, any piece that occurs would seem common.
-        total = uses.sum() * max(1, usual_size / sum(counts.values()))
+        total = uses.sum() * max(1, usual_size / sum(words.values()))
         shares = np.maximum(shares, uses[:old] / total * (uses[:old] > 1))
-    for ids in [[*tokenizer.special_ids], *plain.ids([tokenizer.prompt, *protected])]:
-        shares[[index for index in ids if index < old]] = 0
+    harm = _uses(plain, {**protected, tokenizer.prompt: np.inf})
+    harm[[*tokenizer.special_ids]] = np.inf
+    shares *= (harm <= _uses(plain, counts))[:old]
     texts = [piece.removeprefix(JOINER) for piece in pieces.spellings]
     is_long = np.array([len(text) > 1 for text in texts])
     ranks = np.cumsum(is_long) * is_long
@@ -110,6 +125,13 @@ def overused_pieces(
             ranks[index] = old // 100
     chosen = (ranks > _COMMONEST_SHARE * old) & (shares * ranks > ratio * _ZIPF)
     return np.flatnonzero(chosen).tolist()
+
+
+def _uses(tokenizer: Tokenizer, words: Mapping[str, float]) -> np.ndarray:
+    uses = np.zeros(tokenizer.size)
+    for ids, count in zip(tokenizer.ids([*words]), words.values(), strict=True):
+        np.add.at(uses, ids, count)
+    return uses
 
 
 def _distinctiveness(pieces: Pieces) -> Callable[[str], bool]:

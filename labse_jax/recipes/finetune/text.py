@@ -13,6 +13,7 @@ from labse_jax.config.settings import Finetuning
 from labse_jax.data.groups import Group, lot
 from labse_jax.data.ragged import Columns, Ragged
 from labse_jax.data.shards import MANIFEST, Preparation, Prepared
+from labse_jax.data.word_counts import WordCounts
 from labse_jax.display.progress import progress_bar
 from labse_jax.errors import require
 from labse_jax.formats.lines import BadRows
@@ -25,7 +26,7 @@ from labse_jax.recipes.finetune.familiarity import familiarity
 from labse_jax.recipes.finetune.new_pieces import distinctive_pieces, overused_pieces
 from labse_jax.recipes.preparation import bad_rows_of, count_words, min_shards, prepare
 from labse_jax.sharding import hosts
-from labse_jax.tokens.tokenizer import Tokenizer
+from labse_jax.tokens.tokenizer import RESERVED, Tokenizer
 
 FORMAT = 2
 OTHER_CUT = "other_cut"
@@ -66,12 +67,7 @@ class FinetuneText:
             for group in context.groups
         }
         words = count_words(context.groups, context.corpus, first_side_as=_KNOWN)
-        bad_rows = bad_rows_of(context.corpus)
-        for group in self._replay_files():
-            words.add(group.rows(bad_rows), (_KNOWN,) * len(group.languages))
-        if bad_rows.skipped:
-            log.warning("replay: skipped %d bad row(s)", bad_rows.skipped)
-        protected = sorted(words.pop(_KNOWN))
+        protected = self._replayed_words() | dict.fromkeys(words.pop(_KNOWN), np.inf)
         counts = words.smoothed(context.vocabulary.smoothing)
         added, retrained = {}, []
         if adds:
@@ -81,13 +77,16 @@ class FinetuneText:
                     "raise Finetuning.new_pieces, as finetune_many.gin does",
                     *(f"{len(counts):,}", f"{settings.new_pieces:,}"),
                 )
+            limit, both_cases = settings.new_pieces, settings.both_cases
             added = distinctive_pieces(
-                start.tokenizer, self._pieces, counts, settings.new_pieces, protected
+                start.tokenizer, self._pieces, counts, limit, protected, both_cases
             )
         common = [piece for piece, count in added.items() if count > _COMMON_COUNT]
         if ratio := settings.retraining_ratio:
             own = [counter for counter in words.by_language.values() if counter]
-            retrained = overused_pieces(self._with(common), self._pieces, own, ratio, protected)
+            retrained = overused_pieces(
+                self._with(common), self._pieces, own, ratio, counts, protected
+            )
         require(
             added or retrained or settings.train_layers,
             "there is no piece to train, as the known side uses them all; "
@@ -95,6 +94,19 @@ class FinetuneText:
         )
         choice = {"pieces": [*added], "common": len(common), "retrained": retrained}
         return choice | {"familiarity": known_well}
+
+    def _replayed_words(self) -> dict[str, float]:
+        """With how often the pairs must use a piece of each, for that piece to be trained."""
+        corpus, ratio = self._context.corpus, self._settings.replay_ratio
+        words, bad_rows = WordCounts(Tokenizer.from_pieces(RESERVED)), bad_rows_of(corpus)
+        for group in self._replay_files():
+            # Files need not name their languages, so each column counts as one.
+            names = (f"{group.name} {at}" if ratio else "" for at in range(len(group.languages)))
+            words.add(group.rows(bad_rows), tuple(names))
+        if bad_rows.skipped:
+            log.warning("replay: skipped %d bad row(s)", bad_rows.skipped)
+        counts = words.smoothed(self._context.vocabulary.smoothing)
+        return {word: count * (ratio or np.inf) for word, count in counts.items()}
 
     def _with(self, added: list[str]) -> Tokenizer:
         """A large tokenizer takes seconds to build."""
@@ -132,7 +144,7 @@ class FinetuneText:
     def _prepare_replay(self) -> list[Prepared]:
         """Sentences that are their own anchors: the user's, and the known side.
 
-        With frozen layers they need no training: no trained piece occurs in them.
+        With frozen layers they get no training: the choice of pieces protects them.
         """
         if not self._settings.train_layers:
             return []
@@ -156,8 +168,8 @@ class FinetuneText:
 
     def _replay_files(self) -> list[Group]:
         return [
-            Group("", source.languages, (one,))
-            for source in map(parse_either, self._context.corpus.replay)
+            Group(f"replay {number}", source.languages, (one,))
+            for number, source in enumerate(map(parse_either, self._context.corpus.replay), 1)
             for one in [source.only(part) for part in source.files] or [source]
         ]
 
