@@ -9,9 +9,19 @@ import platform
 import jax
 from jax.experimental.compilation_cache import compilation_cache
 
-from labse_jax.hardware.processors import instruction_sets
+from labse_jax.hardware.processors import processor_identity, usable_cores
 
 _CACHE_BYTES = 1 << 30
+# Environment variables that set the threads or the instructions that XLA and oneDNN compile for.
+_COMPILER_VARIABLES = (
+    "NPROC",
+    "PJRT_NPROC",
+    "OMP_NUM_THREADS",
+    "TF_NUM_INTRAOP_THREADS",
+    "XLA_FLAGS",
+    "ONEDNN_MAX_CPU_ISA",
+    "DNNL_MAX_CPU_ISA",
+)
 # The parameters of glibc's mallopt.
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -3, -4, -8
 
@@ -21,20 +31,42 @@ def cache_folder(name: str) -> str:
     return f"{home}/labse-jax/{name}"
 
 
+def compilation_cache_key() -> str:
+    """A hash of what a program compiled for a CPU depends on, and JAX's own cache key leaves out.
+
+    oneDNN sizes a kernel's scratch memory for the threads that it sees while compiling, so a
+    program compiled on one core dies with SIGSEGV when it is loaded on two. Slurm, containers,
+    Beam workers and shared home folders all change the cores or the processor under one cache.
+    """
+    variables = {name: os.environ.get(name) for name in _COMPILER_VARIABLES}
+    machine = processor_identity(), usable_cores(), os.cpu_count(), variables
+    return hashlib.sha256(repr(machine).encode()).hexdigest()[:16]
+
+
 def keep_compiled_programs() -> None:
-    given = jax.config.values
-    if given["jax_compilation_cache_dir"] or not given["jax_enable_compilation_cache"]:
+    """Turns on JAX's persistent compilation cache, in a folder for this processor and core count.
+
+    If the user has named a cache folder, that folder holds ours, and keeps the user's limits.
+    """
+    if not jax.config.values["jax_enable_compilation_cache"]:
         return
-    # A home folder can be shared by machines whose processors differ.
-    processor = hashlib.sha256(" ".join(sorted(instruction_sets())).encode()).hexdigest()[:12]
-    folder = cache_folder(f"compiled/{processor}")
+    subfolder = f"machine-{compilation_cache_key()}"
+    if current := jax.config.values["jax_compilation_cache_dir"]:
+        if not os.path.basename(current).startswith("machine-"):
+            _use_cache(f"{current.rstrip('/')}/{subfolder}")
+        return
+    folder = cache_folder(f"compiled/{subfolder}")
     with contextlib.suppress(OSError):
         os.makedirs(folder, exist_ok=True)
     if os.access(folder, os.W_OK):
-        jax.config.update("jax_compilation_cache_dir", folder)
         jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.3)
-        compilation_cache.reset_cache()
+        _use_cache(folder)
+
+
+def _use_cache(folder: str) -> None:
+    jax.config.update("jax_compilation_cache_dir", folder)
+    compilation_cache.reset_cache()
 
 
 def keep_freed_memory() -> None:

@@ -1,6 +1,8 @@
 """What the hardware at hand is good at."""
 
 import contextlib
+import os
+import platform
 import re
 from pathlib import Path
 
@@ -32,6 +34,20 @@ def _multiplies_bfloat16() -> bool:
 
 def is_intel_with_avx512() -> bool:
     return "GenuineIntel" in _processor("vendor_id") and "avx512f" in instruction_sets()
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on, which `taskset`, Slurm and containers restrict."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def processor_identity() -> list[str]:
+    """Words that tell one kind of processor from another: its model, caches and instructions."""
+    fields = ("vendor_id|CPU implementer", "cpu family", "model|CPU part", "cache size")
+    described = [" ".join(sorted(_processor(field))) for field in fields]
+    return [platform.machine(), platform.processor(), *described, *sorted(instruction_sets())]
 
 
 def instruction_sets() -> set[str]:
