@@ -22,8 +22,9 @@ from labse_jax import SentenceEncoder
 from labse_jax.bitext.search import best_matches
 from labse_jax.data.groups import lot
 from labse_jax.display.tables import plain_table
-from labse_jax.formats.lines import BadRows
-from labse_jax.formats.sources import Texts, parse_source, read_source
+from labse_jax.formats.reading import Reading
+from labse_jax.formats.source_rows import Texts, read_source
+from labse_jax.formats.sources import parse_source
 
 HELD_OUT = 0.03
 _TRUSTED = 1000
@@ -121,7 +122,7 @@ def main() -> None:
     args = parser.parse_args()
     if unknown := {*args.runs} - {"dan", *RUNS}:
         parser.error(f"no such run: {', '.join(unknown)}")
-    pairs = list(read_source(parse_source(args.pairs, 2), BadRows()))
+    pairs = list(read_source(parse_source(args.pairs, 2), Reading()))
     args.scratch.mkdir(parents=True, exist_ok=True)
     os.chdir(args.scratch)
     # From the other end than what a run holds out for itself.

@@ -11,8 +11,10 @@ from scipy.sparse import coo_array, csgraph
 
 from labse_jax.bitext.alignment import EmbeddedDocument
 from labse_jax.formats import spacing
-from labse_jax.formats.lines import BadRows, read_lines
-from labse_jax.formats.sources import parse_source, read_source
+from labse_jax.formats.lines import read_lines
+from labse_jax.formats.reading import Reading
+from labse_jax.formats.source_rows import read_source
+from labse_jax.formats.sources import parse_source
 from labse_jax.inference.text_embedder import TextEmbedder
 from labse_jax.inference.token_states import middle_states
 
@@ -104,7 +106,7 @@ def made_for_training(data: Path, reader: Reader) -> Iterator[Case]:
     """Some also have headings, made of a few words of the text, which the other side lacks."""
     random = np.random.default_rng(0)
     for spec in _PAIRS:
-        pairs = list(read_source(parse_source(spec.format(data), 2), BadRows(skip=True)))
+        pairs = list(read_source(parse_source(spec.format(data), 2), Reading(skip_bad_rows=True)))
         for size, share, shift in _EDITS:
             start, units, documents = random.integers(len(pairs) - size - shift), [], []
             for side in (0, 1):

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import labse_jax
 from labse_jax.display.tables import plain_table
-from labse_jax.formats.documents import EXTENSIONS
 from labse_jax.formats.lines import read_lines
+from labse_jax.formats.registry import FORMATS
 
 SIZE = 60
 # Narrow, hyphenated pages with a running header and a page number.
@@ -70,7 +70,8 @@ def rows(data: Path, folder: Path) -> Iterator[dict[str, object]]:
     for code, texts in zip(("en", "de"), zip(*pairs, strict=True), strict=True):
         save([" ".join(texts[at : at + 4]) for at in range(0, SIZE, 4)], folder / code)
     encoder, output = labse_jax.SentenceEncoder(), folder / "pairs.tsv"
-    endings = [x for x in EXTENSIONS if (folder / f"en{x}").exists()]
+    extensions = [x for entry in FORMATS if entry.read_document for x in entry.extensions]
+    endings = [x for x in extensions if (folder / f"en{x}").exists()]
     for left, right in (*zip(endings, endings, strict=True), (".pdf", ".docx")):
         sides = f"en={folder}/en{left}", f"de={folder}/de{right}"
         labse_jax.jobs.align(*sides, output=output, model=encoder, workdir=folder / "work")

@@ -10,8 +10,9 @@ from multi30k import write_lines
 from timing import hardware, run_command
 
 from labse_jax.data.groups import lot
-from labse_jax.formats.lines import BadRows
-from labse_jax.formats.sources import parse_source, read_source
+from labse_jax.formats.reading import Reading
+from labse_jax.formats.source_rows import read_source
+from labse_jax.formats.sources import parse_source
 
 
 def main() -> None:
@@ -22,7 +23,7 @@ def main() -> None:
     parser.add_argument("--test", type=float, default=0.3, help="the share of pairs to test on")
     args = parser.parse_args()
     args.scratch.mkdir(parents=True, exist_ok=True)
-    pairs = [*read_source(parse_source(args.pairs, 2), BadRows())]
+    pairs = [*read_source(parse_source(args.pairs, 2), Reading())]
     train, test, run = (args.scratch / name for name in ("train.tsv", "test.tsv", "run"))
     # A run holds out the lowest lots for itself, so the test comes from the other end.
     tested = [pair for pair in pairs if lot(pair[0]) > 1 - args.test]

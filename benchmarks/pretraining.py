@@ -17,8 +17,9 @@ from timing import hardware
 
 from labse_jax.data.groups import lot
 from labse_jax.display.tables import plain_table
-from labse_jax.formats.lines import BadRows
-from labse_jax.formats.sources import parse_source, read_source
+from labse_jax.formats.reading import Reading
+from labse_jax.formats.source_rows import read_source
+from labse_jax.formats.sources import parse_source
 
 _PAIRS = 5000
 _VOCABULARIES = 4000, 1500
@@ -31,7 +32,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=500, help="of each of the three stages")
     parser.add_argument("--seeds", type=int, default=3)
     args = parser.parse_args()
-    pairs = sorted(read_source(parse_source(args.pairs, 2), BadRows()), key=lambda x: lot(x[0]))
+    pairs = sorted(read_source(parse_source(args.pairs, 2), Reading()), key=lambda x: lot(x[0]))
     args.scratch.mkdir(parents=True, exist_ok=True)
     os.chdir(args.scratch)
     held_out = [pair for pair in pairs if lot(pair[0]) > 1 - HELD_OUT]

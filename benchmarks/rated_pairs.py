@@ -15,8 +15,10 @@ from labse_jax.bitext.judging.sides import PairSide
 from labse_jax.bitext.judging.text_features import text_features
 from labse_jax.bitext.judging.vector_features import Seen, seen, token_features
 from labse_jax.bitext.weights import Features
-from labse_jax.formats.lines import BadRows, read_lines
-from labse_jax.formats.sources import parse_source, read_source
+from labse_jax.formats.lines import read_lines
+from labse_jax.formats.reading import Reading
+from labse_jax.formats.source_rows import read_source
+from labse_jax.formats.sources import parse_source
 from labse_jax.inference.text_embedder import TextEmbedder
 
 # ParaCrawl's raters saw only European languages beside English.
@@ -77,7 +79,7 @@ def spoiled(group: str, languages: tuple[str, ...], lines: Sequence, size: int) 
 def other_scripts(data: Path) -> Iterator[Pair]:
     for spec in _OTHERS:
         source = parse_source(spec.format(data), 2)
-        lines = list(itertools.islice(read_source(source, BadRows(skip=True)), 6000))
+        lines = list(itertools.islice(read_source(source, Reading(skip_bad_rows=True)), 6000))
         yield from spoiled("made", source.languages, lines, 200)
 
 

@@ -20,7 +20,7 @@ import labse_jax
 from labse_jax.display.tables import plain_table
 from labse_jax.evaluation.retrieval import retrieval_accuracy
 from labse_jax.formats.lines import read_lines
-from labse_jax.formats.sources import read_in_place
+from labse_jax.formats.source_rows import read_in_place
 
 Rows = Iterator[dict[str, object]]
 NEWS = {"de": "wmt-news-train/eng-deu.tsv.gz", "zh": "wmt-news-train/eng-zho.tsv.gz"}

@@ -16,7 +16,7 @@ from labse_jax.bitext.margins import with_decoys
 from labse_jax.bitext.search import nearest_both_ways
 from labse_jax.display.tables import plain_table
 from labse_jax.formats.lines import read_lines
-from labse_jax.formats.sources import read_in_place
+from labse_jax.formats.source_rows import read_in_place
 from labse_jax.jobs.mining.options import Matching
 from labse_jax.jobs.mining.thresholds import estimated
 from labse_jax.model_folders.hub import DEFAULT_MODEL

@@ -17,8 +17,9 @@ from speed_inputs import add_model, model_folder
 from timing import hardware, measured, run_command, with_spread
 
 from labse_jax.display.tables import plain_table
-from labse_jax.formats.lines import BadRows
-from labse_jax.formats.sources import parse_source, read_source
+from labse_jax.formats.reading import Reading
+from labse_jax.formats.source_rows import read_source
+from labse_jax.formats.sources import parse_source
 from labse_jax.hardware.processors import resolve_precision
 from labse_jax.training.metrics import read_metrics
 
@@ -84,7 +85,7 @@ def main() -> None:
     parser.add_argument("job", choices=("labse", "small"))
     add_model(parser)
     args = parser.parse_args()
-    pairs = ["\t".join(pair) for pair in read_source(parse_source(args.pairs, 2), BadRows())]
+    pairs = ["\t".join(pair) for pair in read_source(parse_source(args.pairs, 2), Reading())]
     pairs = [pairs[at] for at in np.random.default_rng(0).permutation(len(pairs))[:_PAIRS]]
 
     def one_round(model: str) -> dict[str, tuple[float, float]]:

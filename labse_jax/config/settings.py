@@ -48,6 +48,7 @@ class Corpus:
     replay: tuple[str, ...] = ()
     validation: tuple[str, ...] = ()
     skip_bad_rows: bool = False
+    encoding: tuple[str, ...] = ()
     max_pairs: Count | None = 100_000_000
     max_sentences: Count | None = None
     temperature: Positive = 3.33

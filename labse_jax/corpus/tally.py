@@ -16,6 +16,8 @@ class Tally:
     outcomes: dict[str, dict[str, list[Any]]] = field(default_factory=dict)
     damaged: int = 0
     damage: list[str] = field(default_factory=list)
+    # What the readers of documents passed over, by kind.
+    left_out: dict[str, int] = field(default_factory=dict)
 
     def _entry(self, language: str, outcome: str) -> list[Any]:
         return self.outcomes.setdefault(language, {}).setdefault(outcome, [0, 0, []])
@@ -39,6 +41,8 @@ class Tally:
         self.documents += other.documents
         self.damaged += other.damaged
         self.damage = [*self.damage, *(f"{path}, {x}" for x in other.damage)][:_NAMED_DAMAGE]
+        for kind, count in other.left_out.items():
+            self.left_out[kind] = self.left_out.get(kind, 0) + count
         for language, outcomes in other.outcomes.items():
             for outcome, (texts, characters, examples) in outcomes.items():
                 entry = self._entry(language, outcome)

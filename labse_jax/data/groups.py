@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 from labse_jax.errors import require
 from labse_jax.formats.corpus_folder import parse_monolingual
-from labse_jax.formats.lines import BadRows
-from labse_jax.formats.sources import Source, Texts, parse_source, read_source
+from labse_jax.formats.reading import Reading
+from labse_jax.formats.source_rows import Texts, read_source
+from labse_jax.formats.sources import Source, parse_source
 from labse_jax.languages import UNKNOWN
 
 
@@ -21,14 +22,14 @@ class Group:
     languages: tuple[str, ...]
     sources: tuple[Source, ...]
 
-    def rows(self, bad_rows: BadRows) -> Iterator[Texts]:
+    def rows(self, reading: Reading) -> Iterator[Texts]:
         for source in self.sources:
             if source.task:
                 from labse_jax.data.user_tasks import read_task
 
-                rows = read_task(source.task, len(source.languages), bad_rows)
+                rows = read_task(source.task, len(source.languages), reading)
             else:
-                rows = read_source(source, bad_rows)
+                rows = read_source(source, reading)
             yield from rows if source.languages == self.languages else (row[::-1] for row in rows)
 
 

@@ -27,7 +27,7 @@ _OPENERS = ThreadPoolExecutor(min(os.cpu_count() or 1, 16))
 
 
 @dataclass(frozen=True)
-class Reading:
+class MixtureSpec:
     """Who reads what, cut to which length."""
 
     mixture: Any
@@ -59,7 +59,9 @@ def _sliced(counts: np.ndarray, shards: int, hosts: int) -> np.ndarray:
 class _Cursor:
     """Walks through a host's shards of one task: all once, in a new order, in each epoch."""
 
-    def __init__(self, task: Any, reading: Reading, counts: np.ndarray | None, cache: bool) -> None:
+    def __init__(
+        self, task: Any, reading: MixtureSpec, counts: np.ndarray | None, cache: bool
+    ) -> None:
         self._task, self._reading, self._cache = task, reading, cache
         self._seed = (reading.seed, zlib.crc32(task.name.encode()))
         self._shards = task.source.shards[reading.split]
@@ -132,7 +134,7 @@ class _Cursor:
 class MixtureReader:
     """`peek` shows a batch's candidates and `advance` takes the first of them. The others wait."""
 
-    def __init__(self, reading: Reading, position: Position) -> None:
+    def __init__(self, reading: MixtureSpec, position: Position) -> None:
         self._reading = reading
         self._batches = int(position["batches"][0]) if position else 0
         rates = reading.rates()

@@ -13,8 +13,8 @@ from labse_jax.data.groups import HeldOut
 from labse_jax.data.ragged import Columns, Ragged, row_count
 from labse_jax.data.shuffle import shuffled_shards
 from labse_jax.errors import UserError, require
-from labse_jax.formats.lines import BadRows
-from labse_jax.formats.sources import Texts
+from labse_jax.formats.reading import Reading
+from labse_jax.formats.source_rows import Texts
 from labse_jax.tokens.pieces import SentencePieces
 from labse_jax.tokens.tokenizer import Tokenizer
 
@@ -113,7 +113,7 @@ class Preparation:
         name: str,
         languages: tuple[str, ...],
         rows: Iterator[Texts],
-        bad_rows: BadRows,
+        reading: Reading,
     ) -> None:
         held_out = HeldOut(self.held_out_fraction)
         chunks = map(self.featurize, _in_chunks(held_out.without(rows), self.chunk_rows))
@@ -139,7 +139,7 @@ class Preparation:
             "shard_sizes": sizes,
             "length_counts": {side: counts.tolist() for side, counts in lengths.items()},
             "held_out": sample,
-            "skipped_rows": bad_rows.skipped,
+            "skipped_rows": reading.skipped,
         }
         storage.write_json(f"{folder}/{MANIFEST}", manifest)
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from labse_jax.data.masking import Masker
-from labse_jax.data.mixture_reader import MixtureReader, Position, Reading
+from labse_jax.data.mixture_reader import MixtureReader, MixtureSpec, Position
 from labse_jax.data.ragged import Columns, Ragged, row_count
 from labse_jax.data.shards import FAMILIES, NO_FAMILY, SIDES, Prepared
 from labse_jax.tokens.packing import (
@@ -85,7 +85,7 @@ class PairStream:
     Sides after the target are its hard negatives.
     """
 
-    reading: Reading
+    reading: MixtureSpec
     groups: int
     shape: PairShape
     pad_id: int
@@ -134,7 +134,7 @@ def _checksums(texts: Ragged) -> list[int]:
 class MaskedStream:
     """Batches for MLM and TLM. The rate and the cap on masks apply to a whole packed row."""
 
-    reading: Reading
+    reading: MixtureSpec
     groups: int
     shape: MaskedShape
     pad_id: int
@@ -166,7 +166,7 @@ class MaskedStream:
 class TranslationStream:
     """Batches of as many pairs as fit into each device's rows."""
 
-    reading: Reading
+    reading: MixtureSpec
     groups: int
     rows: int
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import seqio
 
 from labse_jax.errors import require
-from labse_jax.formats.lines import BadRows
-from labse_jax.formats.sources import Texts
+from labse_jax.formats.reading import Reading
+from labse_jax.formats.source_rows import Texts
 
 
-def read_task(name: str, sides: int, bad_rows: BadRows) -> Iterator[Texts]:
+def read_task(name: str, sides: int, reading: Reading) -> Iterator[Texts]:
     """The string features `source` and `target`, or `text`, of the task's train split."""
     require(
         name in seqio.TaskRegistry.names(),
@@ -33,4 +33,4 @@ def read_task(name: str, sides: int, bad_rows: BadRows) -> Iterator[Texts]:
         if all(texts):
             yield texts
         else:
-            bad_rows.report(f"seqio:{name}", number, "a side is empty or not UTF-8")
+            reading.bad_row(f"seqio:{name}", number, "a side is empty or not UTF-8")

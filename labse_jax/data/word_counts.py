@@ -3,7 +3,7 @@
 import collections
 from collections.abc import Iterable, Mapping
 
-from labse_jax.formats.sources import Texts
+from labse_jax.formats.source_rows import Texts
 from labse_jax.tokens.tokenizer import Tokenizer
 
 _MAX_CHUNKS = 500_000

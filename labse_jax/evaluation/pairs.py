@@ -9,8 +9,9 @@ from labse_jax.bitext.search import best_matches
 from labse_jax.errors import require
 from labse_jax.evaluation.report import Encode, Report, TableRow
 from labse_jax.evaluation.retrieval import distinct_sides, embed_to_disk, is_translation
-from labse_jax.formats.lines import BadRows
-from labse_jax.formats.sources import parse_source, read_source
+from labse_jax.formats.reading import Reading
+from labse_jax.formats.source_rows import read_source
+from labse_jax.formats.sources import parse_source
 from labse_jax.languages import UNKNOWN
 
 _ENOUGH_PAIRS = 100
@@ -25,10 +26,10 @@ class ParallelText(NamedTuple):
     pairs: np.ndarray
 
 
-def read(data: str, bad_rows: BadRows) -> ParallelText:
+def read(data: str, reading: Reading) -> ParallelText:
     source = parse_source(data, 2)
     order = 1 if source.languages[1] == "en" else -1
-    queries, pool, pairs = distinct_sides(row[::order] for row in read_source(source, bad_rows))
+    queries, pool, pairs = distinct_sides(row[::order] for row in read_source(source, reading))
     require(queries[1:] and pool[1:], f"{data}: retrieval needs two different pairs at least")
     names = ("first side", "second side") if UNKNOWN in source.languages else source.languages
     return ParallelText(" to ".join(names[::order]), queries, pool, pairs)

@@ -9,7 +9,8 @@ from labse_jax.errors import require
 from labse_jax.evaluation import tatoeba_groups as groups
 from labse_jax.evaluation.report import Encode, Report, TableRow, find_files
 from labse_jax.evaluation.retrieval import retrieval_accuracy
-from labse_jax.formats.lines import BadRows, read_parallel_lines
+from labse_jax.formats.lines import read_parallel_lines
+from labse_jax.formats.reading import Reading
 from labse_jax.languages import language_or_none
 
 _PUBLISHED_PAIRS = 88_877
@@ -25,7 +26,7 @@ def read(data: str, languages: Sequence[str] = ()) -> dict[str, list[tuple[str, 
     chosen = {code for name in languages for code in _codes_for(name, list(files), data)}
     sets = {}
     for code in sorted(chosen or files):
-        lines = read_parallel_lines(*files[code], BadRows())
+        lines = read_parallel_lines(*files[code], Reading())
         sets[code] = [(left or "", right or "") for _, left, right in lines if left or right]
         require(sets[code], f"{files[code][0]} is empty")
     require(sets, f"{data} holds no Tatoeba files")

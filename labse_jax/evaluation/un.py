@@ -11,7 +11,8 @@ from labse_jax.bitext.search import best_matches
 from labse_jax.errors import require
 from labse_jax.evaluation.report import Encode, Report, TableRow, find_files
 from labse_jax.evaluation.retrieval import distinct_sides, embed_to_disk, is_translation
-from labse_jax.formats.lines import BadRows, read_parallel_lines
+from labse_jax.formats.lines import read_parallel_lines
+from labse_jax.formats.reading import Reading
 from labse_jax.languages import canonical_language
 
 _PAPER = {"es": 91.1, "fr": 88.3, "ru": 90.8, "zh": 87.7, "ar": None}
@@ -38,7 +39,7 @@ def read(data: str, languages: Sequence[str] = ()) -> list[UnCorpus]:
 
 
 def _distinct_pairs(stem: str, language: str) -> tuple[list[str], list[str], np.ndarray]:
-    lines = read_parallel_lines(f"{stem}.en", f"{stem}.{language}", BadRows())
+    lines = read_parallel_lines(f"{stem}.en", f"{stem}.{language}", Reading())
     english, pool, pairs = distinct_sides(
         (left, right) for _, left, right in lines if left and right
     )

@@ -6,7 +6,7 @@ import zipfile
 
 from labse_jax import storage
 from labse_jax.errors import UserError, require
-from labse_jax.formats.lines import MEMBER, extension
+from labse_jax.formats.files import MEMBER, extension
 from labse_jax.languages import UNKNOWN, language_or_none
 
 _NOT_TEXT = re.compile(r"(^|/)(__MACOSX/|\.|(README|LICEN[CS]E)[^/]*$)|/$", re.IGNORECASE)

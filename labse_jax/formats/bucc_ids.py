@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from labse_jax.errors import require
 from labse_jax.formats.lines import read_lines
+from labse_jax.formats.reading import Reading
 from labse_jax.formats.rows import Cells
 from labse_jax.languages import UNKNOWN, language_or_none
 
@@ -17,8 +18,8 @@ def split_id(line: str) -> list[str]:
     return [line[found.end() :], found[1]] if found else [line]
 
 
-def has_ids(path: str) -> bool:
-    return bool(_ID.match(next(read_lines(path), "")))
+def has_ids(path: str, reading: Reading) -> bool:
+    return bool(_ID.match(next(read_lines(path, reading.again()), "")))
 
 
 def two_columns(path: str) -> Iterator[tuple[int, str, str]]:

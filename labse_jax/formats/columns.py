@@ -48,6 +48,8 @@ class _Label(NamedTuple):
 @functools.lru_cache(maxsize=1024)
 def _label(text: str) -> _Label:
     text = text.strip()
+    if re.fullmatch(r"[a-z]{3,}(?:[A-Z][a-z]+)+", text):
+        text = re.sub("(?=[A-Z])", " ", text)
     main, _, aside = text.lower().replace("[", "(").partition("(")
     if len(text) > _LONGEST_LABEL or re.search(r"[.!?,]", main) or text.isdigit():
         return _Label()
@@ -117,6 +119,9 @@ def find_columns(names: Sequence[str], wanted: Wanted) -> tuple[int, ...] | None
                 names.index(x) if x in names else folded.index(x.casefold()) for x in chosen
             )
         return None
+    if "non_english" in names:
+        # The columns of sentence-transformers' parallel sets.
+        names = [{"english": "english source", "non_english": "target"}.get(x, x) for x in names]
     labels = dict(enumerate(map(_label, names)))
     strong = {at: label for at, label in labels.items() if not label.is_weak}
     found = _told(strong, wanted) or _told(labels, wanted)
@@ -129,6 +134,14 @@ def find_columns(names: Sequence[str], wanted: Wanted) -> tuple[int, ...] | None
             f"{'-'.join(wanted.languages)} was given; if this row is text, put a header above it"
         )
     return found
+
+
+def languages_of_columns(names: Sequence[str], columns: Sequence[int]) -> tuple[str, ...]:
+    """The language tag that the name of each of these columns gives, or nothing unless all do."""
+    labels = [_label(names[at]) if at < len(names) else _Label() for at in columns]
+    if not all(label.language for label in labels):
+        return ()
+    return tuple("_".join(filter(None, (label.language, label.region))) for label in labels)
 
 
 def _told(labels: dict[int, _Label], wanted: Wanted) -> tuple[int, ...] | None:

@@ -10,6 +10,8 @@ from labse_jax.formats.rows import Wanted
 from labse_jax.languages import UNKNOWN
 
 SplitLine = tuple[int, list[str]]
+# How many filled rows are searched for a header.
+HEADER_ROWS = 10
 
 
 class Header(NamedTuple):

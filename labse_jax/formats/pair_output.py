@@ -1,207 +1,157 @@
-"""Writes scored pairs: as TSV, CSV, JSON Lines, Parquet or TMX, or as two parallel files."""
+"""Writes scored pairs to one table or memory, or to two parallel files."""
 
 import contextlib
-import csv
-import io
-import itertools
-import json
+import functools
 import logging
 import os
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import IO, NamedTuple
-from xml.sax.saxutils import escape
 
-from labse_jax import __version__
 from labse_jax.errors import require
-from labse_jax.formats import kinds
-from labse_jax.formats.lines import extension, open_compressed
-from labse_jax.formats.readers import READERS
-from labse_jax.formats.records import PARQUET_BATCH_ROWS
-from labse_jax.languages import UNKNOWN, tag_of
+from labse_jax.formats.files import extension, open_compressed
+from labse_jax.formats.parallel_files import languages_in_names
+from labse_jax.formats.registry import FORMATS, format_of, holds_lines
+from labse_jax.formats.rows import OutputColumns, PairWriter, ScoredPair
+from labse_jax.languages import UNKNOWN, is_same_language, language_or_none, region_of
 
 # The score of a row that has only one side. No cosine is lower, so any threshold removes it.
 UNPAIRED = -1.0
-_BREAKS = re.compile(r"\r\n|[\t\r\n\0]"), "A tab or line break"
-_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"), "A character that XML forbids"
-_NUL = re.compile("\0"), "A NUL character"
-_UNWRITABLE = {*READERS, *kinds.BY_ENDING, ".zip", ".xml", ".npy", ".npz", ".sqlite", ".db", ".pkl"}
+# These are lines of text to a reader, but nobody who names one wants pairs between tabs.
+NOT_PAIRS = (".xml", ".npy")
+Tags = tuple[str, ...]
 
 log = logging.getLogger(__name__)
 
 
-class ScoredPair(NamedTuple):
-    """`languages` are codes as the user wrote them."""
+def output_paths(spec: str) -> tuple[str, ...]:
+    """`a.de,a.en` names two files. `scores, final.tsv` and `de,en/scores.tsv` name one."""
+    first, _, second = spec.partition(",")
+    is_table = format_of(second).extensions and format_of(second).writer
+    is_one = is_table and extension(first) != extension(second)
+    if spec.count(",") != 1 or second.startswith(" ") or is_one:
+        paths: tuple[str, ...] = (spec,)
+    else:
+        paths = os.path.expanduser(first), os.path.expanduser(second)
+    require(all(paths), f"--output {spec!r} names no file")
+    require(len(set(paths)) == len(paths), "--output names one file twice")
+    return paths
 
-    score: float
-    source: str
-    target: str
-    languages: tuple[str, ...]
-    others: Sequence[str] = ()
+
+def _agreement(tags: Tags, columns: Tags) -> int:
+    """For each side, a point for the column's language, and more for its script and region."""
+    points = 0
+    for tag, column in zip(tags, columns, strict=True):
+        own, wanted = language_or_none(tag), language_or_none(column)
+        if own and wanted and is_same_language(own, wanted):
+            points += 2 if own == wanted else 1
+            points += 1 if own == wanted and region_of(tag) == region_of(column) else 0
+    return points
+
+
+@functools.lru_cache(maxsize=1024)
+def is_turned(tags: Tags, columns: Tags) -> bool:
+    """Whether a pair in these languages fits the output's `columns` better the other way round."""
+    return _agreement(tags[::-1], columns) > _agreement(tags, columns)
+
+
+def column_languages(paths: Sequence[str], inputs: Sequence[Tags]) -> Tags:
+    """The language of each output file by its name, or else of each column by the first input."""
+    known = [tags for tags in inputs if UNKNOWN not in tags]
+    expected = [language_or_none(tag) or tag for tags in known for tag in tags]
+    named = languages_in_names(paths[0], paths[1], expected) if len(paths) == 2 else ()
+    if not named or not any(_agreement(named, x) or _agreement(named[::-1], x) for x in known):
+        return known[0] if known else (UNKNOWN, UNKNOWN)
+    for tags in known:
+        sides = tags[::-1] if is_turned(tags, named) else tags
+        for tag, column, path in zip(sides, named, paths, strict=True):
+            require(
+                _agreement((tag,), (column,)),
+                f"{path} is named for {column}, but would get {tag} from an input; "
+                "rename it, or give each language pair a run of its own",
+            )
+    return named
 
 
 @dataclass(frozen=True)
 class PairOutput:
+    """Where pairs go. Each is turned so that its sides fall under `languages`."""
+
     paths: tuple[str, ...]
+    languages: Tags
 
     @classmethod
-    def parse(cls, spec: str, languages: Iterable[str], has_others: bool) -> "PairOutput":
-        """One table or memory, or `out.de,out.en`, if it can hold what is to be written."""
-        output = cls(
-            tuple(map(os.path.expanduser, spec.split(","))) if _names_two(spec) else (spec,)
-        )
-        require(all(output.paths), f"--output {spec!r} names no file")
-        require(len(set(output.paths)) == len(output.paths), "--output names one file twice")
+    def parse(cls, spec: str, inputs: Sequence[Tags], has_others: bool) -> "PairOutput":
+        """Checks that the output can hold what is to be written.
+
+        Args:
+            spec: One table or memory, or two files, as `out.de,out.en`.
+            inputs: The two language tags of each input.
+            has_others: Whether rows have further columns.
+        """
+        paths = output_paths(spec)
         require(
-            not (output.ending == ".tmx" and UNKNOWN in languages),
-            "TMX needs the languages: name them before each input, as de=FILE or de-en=FILE",
-        )
-        require(
-            not (len(output.paths) == 2 and has_others),
+            not (len(paths) == 2 and has_others),
             "two parallel files have no room for further columns; write .tsv or .tmx",
         )
-        writable = _WRITERS if len(output.paths) == 1 else (".tsv",)
-        for path in output.paths:
+        writable = ", ".join(name for x in FORMATS if x.writer for name in x.extensions)
+        for path in paths:
+            fits = format_of(path).writer and (len(paths) == 1 or holds_lines(path))
             require(
-                extension(path) in writable or extension(path) not in _UNWRITABLE,
-                f"{path}: pairs are written as {', '.join(_WRITERS)} or two files, out.de,out.en",
+                fits and extension(path) not in NOT_PAIRS,
+                f"{path}: pairs are written as {writable} or two files, out.de,out.en",
             )
+        output = cls(paths, column_languages(paths, inputs))
+        require(
+            not (output.writer.is_memory and any(UNKNOWN in tags for tags in inputs)),
+            "TMX needs the languages: name them before each input, as de=FILE or de-en=FILE",
+        )
         return output
 
     @property
-    def ending(self) -> str:
-        ending = extension(self.paths[0])
-        return ending if len(self.paths) == 1 and ending in _WRITERS else ".tsv"
+    def writer(self) -> PairWriter:
+        writer = format_of(self.paths[0]).writer
+        assert writer
+        return writer
 
     def write(
-        self, pairs: Iterable[ScoredPair], names: Sequence[str] = (), scored: bool = True
+        self, pairs: Iterable[ScoredPair], columns: OutputColumns, keeps_one_sided: bool = False
     ) -> int:
-        """`names` are those of the other columns. Returns the number of rows."""
-        writer, (unfit, what) = _WRITERS[self.ending]
-        rows = changed = one_sided = 0
-
-        def cleaned() -> Iterator[ScoredPair]:
-            nonlocal rows, changed, one_sided
-            for pair in pairs:
-                if self.ending == ".tmx" and not (pair.source and pair.target):
-                    one_sided += 1
-                    continue
-                cells = [pair.source, pair.target, *pair.others]
-                fit = [unfit.sub(" ", cell) for cell in cells]
-                rows, changed = rows + 1, changed + (fit != cells)
-                yield ScoredPair(pair.score, fit[0], fit[1], pair.languages, fit[2:])
-
+        """Returns the number of rows written. A memory takes none with an empty side unasked."""
+        counts = Counter[str]()
+        rows = self._fitted(pairs, keeps_one_sided, counts)
         with contextlib.ExitStack() as stack:
             files = [stack.enter_context(open_compressed(path)) for path in self.paths]
-            if files[1:]:
-                for pair in cleaned():
-                    for file, text in zip(files, (pair.source, pair.target), strict=True):
-                        file.write(f"{text}\n".encode())
+            if len(files) == 1:
+                self.writer.write(files[0], rows, columns)
             else:
-                writer(
-                    files[0],
-                    cleaned(),
-                    _distinct(["score"] * scored + ["source", "target", *names]),
-                )
-        if changed:
-            log.warning("%s was written as a space in %s row(s)", what, f"{changed:,}")
-        if one_sided:
+                for pair in rows:
+                    files[0].write(f"{pair.source}\n".encode())
+                    files[1].write(f"{pair.target}\n".encode())
+        if counts["changed"]:
+            what, changed = self.writer.unfit_name, f"{counts['changed']:,}"
+            log.warning("%s was written as a space in %s row(s)", what, changed)
+        if counts["one-sided"]:
             log.warning(
-                "TMX holds translations: %s row(s) with an empty side are left out", one_sided
+                "TMX holds translations: %s row(s) with an empty side are left out",
+                counts["one-sided"],
             )
-        return rows
+        return counts["written"]
 
-
-def _names_two(spec: str) -> bool:
-    """`a.de,a.en` does. `scores, final.tsv` and `de,en/scores.tsv` do not."""
-    first, _, second = spec.partition(",")
-    if spec.count(",") != 1 or second.startswith(" "):
-        return False
-    return extension(first) == extension(second) or extension(second) not in _WRITERS
-
-
-def _distinct(names: Sequence[str]) -> list[str]:
-    """A table that was scored before already has a `score`."""
-    taken: dict[str, None] = {}
-    for at, name in enumerate(names, 1):
-        name = name or f"column_{at}"
-        while name in taken:
-            name += "_"
-        taken[name] = None
-    return list(taken)
-
-
-def _record(pair: ScoredPair, names: list[str]) -> dict[str, float | str]:
-    cells: list[float | str] = [round(pair.score, 6), pair.source, pair.target, *pair.others]
-    cells = cells[names[0] != "score" :]
-    return dict(zip(names, cells + [""] * (len(names) - len(cells)), strict=True))
-
-
-def _write_tsv(file: IO[bytes], pairs: Iterable[ScoredPair], names: list[str]) -> None:
-    for pair in pairs:
-        score = [f"{pair.score:.6f}"] * (names[0] == "score")
-        file.write("\t".join([*score, pair.source, pair.target, *pair.others]).encode() + b"\n")
-
-
-def _write_csv(file: IO[bytes], pairs: Iterable[ScoredPair], names: list[str]) -> None:
-    for cells in itertools.chain([names], (_record(pair, names).values() for pair in pairs)):
-        csv.writer(row := io.StringIO()).writerow(cells)
-        file.write(row.getvalue().encode())
-
-
-def _write_json_lines(file: IO[bytes], pairs: Iterable[ScoredPair], names: list[str]) -> None:
-    for pair in pairs:
-        file.write(json.dumps(_record(pair, names), ensure_ascii=False).encode() + b"\n")
-
-
-def _write_parquet(file: IO[bytes], pairs: Iterable[ScoredPair], names: list[str]) -> None:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    schema = pa.schema(
-        (x, pa.float64() if x == names[0] == "score" else pa.string()) for x in names
-    )
-    records = (_record(pair, names) for pair in pairs)
-    with pq.ParquetWriter(file, schema) as writer:
-        while batch := list(itertools.islice(records, 8 * PARQUET_BATCH_ROWS)):
-            writer.write_table(pa.Table.from_pylist(batch, schema))
-
-
-def _write_tmx(file: IO[bytes], pairs: Iterable[ScoredPair], _: list[str]) -> None:
-    for piece in _tmx(pairs):
-        file.write(f"{piece}\n".encode())
-
-
-def _tmx(pairs: Iterable[ScoredPair]) -> Iterator[str]:
-    yield '<?xml version="1.0" encoding="UTF-8"?>\n<tmx version="1.4">'
-    yield (
-        f'<header creationtool="labse-jax" creationtoolversion="{__version__}" segtype="sentence" '
-        'o-tmf="labse-jax" adminlang="en" srclang="*all*" datatype="plaintext"/>\n<body>'
-    )
-    for pair in pairs:
-        tags = list(map(tag_of, pair.languages))
-        yield f'<tu srclang="{tags[0]}">\n  <prop type="x-score">{pair.score:.6f}</prop>'
-        for column, cell in enumerate(pair.others, 4):
-            yield f'  <prop type="x-column-{column}">{_escaped(cell)}</prop>'
-        for tag, text in zip(tags, (pair.source, pair.target), strict=True):
-            yield f'  <tuv xml:lang="{tag}"><seg>{_escaped(text)}</seg></tuv>'
-        yield "</tu>"
-    yield "</body>\n</tmx>"
-
-
-def _escaped(text: str) -> str:
-    # A parser would turn a literal CR into LF.
-    return escape(text, {"\r": "&#13;"})
-
-
-_Writer = Callable[[IO[bytes], Iterable[ScoredPair], list[str]], None]
-# Each with the characters that it cannot hold.
-_WRITERS: dict[str, tuple[_Writer, tuple[re.Pattern[str], str]]] = {
-    ".tsv": (_write_tsv, _BREAKS),
-    ".csv": (_write_csv, _NUL),
-    ".jsonl": (_write_json_lines, _NUL),
-    ".ndjson": (_write_json_lines, _NUL),
-    ".parquet": (_write_parquet, _NUL),
-    ".tmx": (_write_tmx, _NOT_XML),
-}
+    def _fitted(
+        self, pairs: Iterable[ScoredPair], keeps_one_sided: bool, counts: Counter[str]
+    ) -> Iterator[ScoredPair]:
+        """Turns each pair to the columns' languages, and replaces what the format cannot hold."""
+        writer = self.writer
+        for score, source, target, tags, others in pairs:
+            if writer.is_memory and not (keeps_one_sided or (source and target)):
+                counts["one-sided"] += 1
+                continue
+            if not writer.is_memory and is_turned(tags, self.languages):
+                source, target, tags = target, source, tags[::-1]
+            cells = [source, target, *others]
+            fitted = [writer.unfit.sub(" ", cell) for cell in cells]
+            counts["written"] += 1
+            if fitted != cells:
+                counts["changed"] += 1
+            yield ScoredPair(score, fitted[0], fitted[1], tags, fitted[2:])

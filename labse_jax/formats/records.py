@@ -1,91 +1,88 @@
-"""Rows with named fields: JSON Lines, with an object, a list or a string a line, and Parquet."""
+"""Finds the texts in a record with named fields, from JSON, Parquet or a Hugging Face data set."""
 
 import functools
 import json
-from collections.abc import Iterator
+from collections.abc import Mapping
 from typing import Any
 
-from labse_jax.errors import UserError
-from labse_jax.formats.columns import find_columns
-from labse_jax.formats.lines import BadRows, numbered_lines, open_decompressed
+from labse_jax.formats.columns import find_columns, languages_of_columns
 from labse_jax.formats.rows import Cells, Wanted
+from labse_jax.languages import UNKNOWN, is_same_language, language_or_none
 
-JSON_EXTENSIONS = (".jsonl", ".ndjson", ".json")
-PARQUET_BATCH_ROWS = 4096
 _find_keys = functools.lru_cache(maxsize=64)(find_columns)
+_languages_of_keys = functools.lru_cache(maxsize=64)(languages_of_columns)
 
 
-def read_json_lines(path: str, wanted: Wanted, bad_rows: BadRows) -> Iterator[Cells]:
-    """A blank line gives empty texts."""
-    for number, line in numbered_lines(path, bad_rows):
-        try:
-            if line and line.strip():
-                yield _cells(number, json.loads(line), wanted)
-            else:
-                yield Cells(number, [""] * len(wanted.languages))
-        except (ValueError, RecursionError) as error:
-            cause = f"not JSON ({error.msg})" if isinstance(error, json.JSONDecodeError) else error
-            bad_rows.report(path, number, str(cause))
+def cells_of_record(number: int, record: Any, wanted: Wanted) -> Cells:
+    """Reads an object, a list of strings or one string.
+
+    Raises:
+        ValueError: With the cause, if the record does not hold the wanted texts.
+    """
+    sides = len(wanted.languages)
+    if isinstance(record, list) and any(isinstance(column, int) for column in wanted.columns):
+        record = {f"column_{at}": field for at, field in enumerate(record, 1)}
+    if not isinstance(record, Mapping):
+        return Cells(number, _checked(record if isinstance(record, list) else [record], sides))
+    translations = _translations(record, wanted)
+    fields = dict(translations)
+    for key, field in record.items():
+        if key != "translation" or not translations:
+            fields[f"{key}_" if key in translations else key] = field
+    keys = tuple(fields)
+    columns = _columns(keys, tuple(translations), wanted)
+    # A table's missing cell is an empty text.
+    texts = ["" if fields[keys[at]] is None else fields[keys[at]] for at in columns]
+    others = {key: fields[key] for at, key in enumerate(keys) if at not in columns}
+    cells = _checked(texts, sides) + list(map(_as_cell, others.values()))
+    return Cells(number, cells, list(map(_as_cell, others)), _languages_of_keys(keys, columns))
 
 
-def parquet_batches(path: str) -> Iterator[Any]:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    try:
-        with open_decompressed(path) as file:
-            yield from pq.ParquetFile(file, pre_buffer=False).iter_batches(PARQUET_BATCH_ROWS)
-    except pa.ArrowException as error:
-        raise UserError(f"{path}: cannot be read as Parquet ({error})") from None
-
-
-def read_parquet(path: str, wanted: Wanted, bad_rows: BadRows) -> Iterator[Cells]:
-    records = (record for batch in parquet_batches(path) for record in batch.to_pylist())
-    for number, record in enumerate(records, 1):
-        try:
-            yield _cells(number, record, wanted)
-        except ValueError as error:
-            bad_rows.report(path, number, str(error))
-
-
-def _cells(number: int, value: Any, wanted: Wanted) -> Cells:
-    sides, others = len(wanted.languages), {}
-    is_numbered = any(isinstance(column, int) for column in wanted.columns)
-    if isinstance(value, list) and is_numbered:
-        value = {f"column_{at}": field for at, field in enumerate(value, 1)}
-    if isinstance(value, dict):
-        fields = _flat(value)
-        keys, columns = tuple(fields), _columns(value, tuple(fields), wanted)
-        # A table's missing cell.
-        value = ["" if fields[keys[at]] is None else fields[keys[at]] for at in columns]
-        others = {key: fields[key] for at, key in enumerate(keys) if at not in columns}
-    texts = value if isinstance(value, list) else [value]
+def _checked(values: list[Any], sides: int) -> list[str]:
+    # Some writers of Parquet store text as plain bytes.
+    texts = [value.decode() if isinstance(value, bytes) else value for value in values]
     if len(texts) != sides or not all(isinstance(text, str) for text in texts):
         raise ValueError(f"expected {sides} string(s)")
     for text in texts:
         text.encode()  # JSON can spell half of a surrogate pair, which is not text.
         if "\0" in text:
             raise ValueError("the text holds a NUL character")
-    return Cells(number, texts + list(map(_as_cell, others.values())), list(map(_as_cell, others)))
+    return texts
 
 
-def _flat(record: dict[str, Any]) -> dict[str, Any]:
-    """Hugging Face's parallel sets keep their texts under `translation`."""
-    inner = record.get("translation")
-    if not isinstance(inner, dict):
-        return record
-    outer = {key: field for key, field in record.items() if key != "translation"}
-    return inner | {f"{key}_" if key in inner else key: field for key, field in outer.items()}
+def _translations(record: Mapping[str, Any], wanted: Wanted) -> Mapping[str, Any]:
+    """The texts by language, from the `translation` field of Hugging Face's parallel sets.
+
+    That is a struct with a field for each language, an Arrow map, or the two lists of
+    `TranslationVariableLanguages`. In the last two, a row may lack a language.
+    """
+    field = record.get("translation")
+    if isinstance(field, Mapping) and not isinstance(field.get("language"), list):
+        return field
+    if isinstance(field, Mapping):
+        entries = list(zip(field["language"], field.get("translation") or (), strict=True))
+    elif isinstance(field, list) and field and all(isinstance(entry, tuple) for entry in field):
+        entries = field
+    else:
+        return {}
+    # Of several translations into one language, the first counts.
+    texts: dict[str, Any] = {}
+    for code, text in entries:
+        texts.setdefault(str(code), text)
+    present = [language_or_none(code) or UNKNOWN for code in texts]
+    for language in wanted.languages:
+        if language != UNKNOWN and not any(is_same_language(language, x) for x in present):
+            texts[language] = None
+    return dict(sorted(texts.items()))
 
 
-def _columns(record: dict[str, Any], keys: tuple[str, ...], wanted: Wanted) -> tuple[int, ...]:
-    if places := tuple(column for column in wanted.columns if isinstance(column, int)):
-        if max(places) >= len(keys):
-            raise ValueError(f"there is no column {max(places) + 1}; found {list(keys)[:8]}")
-        return places
-    inner = record.get("translation")
-    candidates = tuple(inner) if isinstance(inner, dict) and not wanted.columns else keys
-    if columns := _find_keys(candidates, wanted):
+def _columns(keys: tuple[str, ...], translated: tuple[str, ...], wanted: Wanted) -> tuple[int, ...]:
+    """The positions of the texts in `keys`, which begin with the `translated` ones."""
+    if positions := tuple(column for column in wanted.columns if isinstance(column, int)):
+        if max(positions) >= len(keys):
+            raise ValueError(f"there is no column {max(positions) + 1}; found {list(keys)[:8]}")
+        return positions
+    if columns := _find_keys(translated if translated and not wanted.columns else keys, wanted):
         return columns
     if len(keys) == len(wanted.languages) == 1 and not wanted.columns:
         return (0,)
@@ -97,6 +94,10 @@ def _columns(record: dict[str, Any], keys: tuple[str, ...], wanted: Wanted) -> t
 
 
 def _as_cell(value: object) -> str:
-    is_json = value is None or isinstance(value, list | dict | bool)
-    text = json.dumps(value, ensure_ascii=False, default=str) if is_json else str(value)
+    if isinstance(value, bytes):
+        text = value.decode(errors="backslashreplace")
+    elif value is None or isinstance(value, list | dict | bool):
+        text = json.dumps(value, ensure_ascii=False, default=str)
+    else:
+        text = str(value)
     return text.replace("\0", "\\x00").encode(errors="backslashreplace").decode()

@@ -1,53 +1,131 @@
-"""What every reader of rows is asked for, and what it gives."""
+"""The types that the readers, writers and copiers of all formats share."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
-from labse_jax.errors import require
-from labse_jax.languages import UNKNOWN, is_same_language, language_or_none
+from labse_jax.formats.reading import Reading
+
+# One file, or two parallel ones.
+Part = tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Wanted:
-    """One text or two from each row."""
+    """What a reader is asked for: one text or two from each row.
+
+    Attributes:
+        languages: The canonical code of each side, or `und`.
+        tags: The language codes as the user wrote them, with any region.
+        columns: Positions from 0, or names in a header or in JSON.
+        spare_columns: How many cells may follow the texts in a table without a header.
+    """
 
     languages: tuple[str, ...]
-    # The language codes as the user wrote them, with any region.
     tags: tuple[str, ...] = ()
-    # Places from 0, or names in a header or in JSON.
     columns: tuple[int | str, ...] = ()
     spare_columns: int = 0
 
 
 class Cells(NamedTuple):
-    """A text for each language, then the row's other cells, and those others' names if known."""
+    """One row, as a reader gives it.
+
+    Attributes:
+        line: The line on which the row begins.
+        cells: A text for each language, and then the row's other cells.
+        names: The names of those other cells, if the file has any.
+        languages: The language tag of each text, if the file declares them.
+        unit: In a translation memory, the number of the row's unit, from 0.
+        segment: Which segment of that unit, if it may have several.
+    """
 
     line: int
     cells: list[str]
     names: Sequence[str] = ()
+    languages: tuple[str, ...] = ()
+    unit: int = 0
+    segment: str = ""
 
 
-def declared_sides(path: str, source: str, target: str, languages: tuple[str, ...]) -> list[int]:
-    """For a file that says what it translates into what: 0 or 1 for each of `languages`."""
-    declared = [language_or_none(source), language_or_none(target)]
-    if UNKNOWN in languages:
-        return [0, 1][-len(languages) :]
-    orders = [[0, 1], [1, 0]] if len(languages) == 2 else [[1], [0]]
+RowReader = Callable[[str, Wanted, Reading], Iterator[Cells]]
 
-    def agreement(order: list[int]) -> float:
-        said = [(declared[side], language) for side, language in zip(order, languages, strict=True)]
-        if any(own and not is_same_language(own, language) for own, language in said):
-            return -1
-        # What does not name its source language is taken to translate English.
-        return sum(own == language for own, language in said) + 0.5 * (
-            not declared[0] and 0 in order and languages[order.index(0)] == "en"
-        )
 
-    best = max(orders, key=agreement)
-    require(
-        agreement(best) >= 0,
-        f"{path}: it declares a translation of {source or 'its source'} into "
-        f"{target or 'another language'}, but the languages given are {'-'.join(languages)}",
-    )
-    return best
+class ScoredPair(NamedTuple):
+    """One row to write. `languages` are its sides' codes, as the user wrote them."""
+
+    score: float
+    source: str
+    target: str
+    languages: tuple[str, ...]
+    others: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class OutputColumns:
+    """The columns of a table that we compose: perhaps the score, the two texts, then `others`."""
+
+    others: Sequence[str] = ()
+    has_score: bool = True
+
+    @property
+    def names(self) -> list[str]:
+        """All names, made distinct: a table that was scored before already has a `score`."""
+        names = ["score", "source", "target"] if self.has_score else ["source", "target"]
+        for name in self.others:
+            name = name or f"column_{len(names) + 1}"
+            while name in names:
+                name += "_"
+            names.append(name)
+        return names
+
+    def values(self, pair: ScoredPair) -> list[float | str]:
+        """A value for each name. Cells that the row lacks are empty."""
+        cells = [pair.source, pair.target, *pair.others]
+        cells += [""] * (len(self.others) - len(pair.others))
+        return [round(pair.score, 6), *cells] if self.has_score else [*cells]
+
+
+class PairWriter(NamedTuple):
+    """Composes a file from pairs.
+
+    Attributes:
+        write: Takes the open file, the pairs and their columns.
+        unfit: Characters that the format cannot hold. Each is written as a space, with a warning.
+        unfit_name: What that warning calls them.
+        is_memory: Whether the format labels each side with its language, and so needs both.
+    """
+
+    write: Callable[[IO[bytes], Iterable[ScoredPair], OutputColumns], None]
+    unfit: re.Pattern[str] = re.compile("\0")
+    unfit_name: str = "A NUL character"
+    is_memory: bool = False
+
+
+class Decision(NamedTuple):
+    """A row's place, as in `Cells`, and why it was rejected. A kept row has no reason."""
+
+    line: int
+    unit: int
+    segment: str
+    reason: str
+
+
+# Each input, with a decision for each of its rows, in order.
+Decided = Iterable[tuple[Part, Iterable[Decision]]]
+CopyRows = Callable[[Decided, Sequence[IO[bytes]], Reading], None]
+
+
+class RowCopier(NamedTuple):
+    """Copies rows, as they were written, to a file of their own format.
+
+    Attributes:
+        layout: Describes an input. Inputs can share an output only if their layouts are equal,
+            and one whose layout is None cannot be copied.
+        copy_kept: Writes the kept rows.
+        copy_rejected: Writes the others with their reasons, if the format has a place for those.
+    """
+
+    layout: Callable[[str, Wanted, Reading], Hashable]
+    copy_kept: CopyRows
+    copy_rejected: CopyRows | None = None

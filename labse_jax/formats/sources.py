@@ -1,32 +1,31 @@
-"""What `--pairs` and `--mono` name, and the rows in it. Every command reads through here."""
+"""Parses the arguments that name text, such as `en-de=pairs.tsv`, into files and languages."""
 
-import collections
 import importlib.util
-import itertools
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 from labse_jax import storage
 from labse_jax.errors import UserError, require
 from labse_jax.formats import archives, bucc_ids
-from labse_jax.formats.lines import BadRows, extension
-from labse_jax.formats.readers import MEMORIES, read_part
-from labse_jax.formats.rows import Wanted
-from labse_jax.languages import UNKNOWN, canonical_language, region_of, split_pair
+from labse_jax.formats.files import extension
+from labse_jax.formats.parallel_files import languages_in_names
+from labse_jax.formats.registry import ZIP, format_of
+from labse_jax.formats.rows import Part, Wanted
+from labse_jax.languages import UNKNOWN, canonical_language, language_or_none, region_of, split_pair
 
-Texts = tuple[str, ...]
 _TASK_PREFIX = "seqio:"
 _PACKAGE_PREFIX = "package:"
+_JOB_MARKER = re.compile(r"/(_SUCCESS|_(common_)?metadata|_(started|committed)_\d+|_temporary/.*)$")
+_SHARD = re.compile(r"^part[-.]|-\d{5}-of-\d{5}")
 
 
 @dataclass(frozen=True)
 class Source(Wanted):
     """Text in one or two languages: files (each alone, or two in parallel), or a seqio task."""
 
-    files: tuple[tuple[str, ...], ...] = ()
+    files: tuple[Part, ...] = ()
     task: str = ""
     # The folder that was named, if the files were found in one.
     folder: str = ""
@@ -44,42 +43,22 @@ class Source(Wanted):
         for path in filter(storage.is_stream, self.paths):
             raise UserError(f"{path}: {command} needs a file, which it can read again to resume")
 
-    def only(self, part: tuple[str, ...]) -> "Source":
+    def only(self, part: Part) -> "Source":
         return replace(self, files=(part,))
+
+    def parts(self) -> Iterator[Part]:
+        """The files, with each zip archive replaced by its members that hold the text."""
+        for part in self.files:
+            if len(part) == 1 and format_of(part[0]) is ZIP:
+                yield from archives.text_members(part[0], self.languages)
+            else:
+                yield part
 
     @property
     def choices(self) -> list[object]:
         """What else decides the text that the files give."""
         has_regions = any(extension(path) in (".tmx", ".zip") for path in self.paths)
         return [*self.columns, *(filter(None, map(region_of, self.tags)) if has_regions else ())]
-
-
-class Row(NamedTuple):
-    """A text for each language, stripped and perhaps empty, and whatever else the row holds."""
-
-    files: tuple[str, ...]
-    line: int
-    texts: Texts
-    others: list[str]
-    names: Sequence[str] = ()
-
-
-class OtherColumns:
-    """Keeps each named cell in one column, though records may lack keys or order them anew."""
-
-    def __init__(self) -> None:
-        self._places: dict[tuple[str, int], int] = {}
-
-    @property
-    def names(self) -> list[str]:
-        return [name for name, _ in self._places]
-
-    def placed(self, row: Row) -> list[str]:
-        seen, cells = collections.Counter[str](), {}
-        for name, cell in itertools.zip_longest(row.names, row.others, fillvalue=""):
-            cells[self._places.setdefault((name, seen[name]), len(self._places))] = cell
-            seen[name] += 1
-        return [cells.get(at, "") for at in range(len(self._places))]
 
 
 def parse_source(spec: str, sides: int, folders: bool = False) -> Source:
@@ -108,7 +87,7 @@ def parse_source(spec: str, sides: int, folders: bool = False) -> Source:
         )
         source = replace(source, columns=columns)
     if folders and storage.filesystem(location).isdir(location):
-        require(paths := storage.files_under(location), f"{location} holds no files")
+        require(paths := _without_markers(location), f"{location} holds no files")
         return replace(source, files=tuple((path,) for path in paths), folder=location)
     if sides == 1 or source.columns or location.count(",") != 1 or storage.glob(location):
         return replace(source, files=tuple((path,) for path in _expand(location)))
@@ -117,7 +96,31 @@ def parse_source(spec: str, sides: int, folders: bool = False) -> Source:
         len(lefts) == len(rights),
         f"{spec}: the two patterns match {len(lefts)} and {len(rights)} files",
     )
-    return replace(source, files=tuple(zip(lefts, rights, strict=True)))
+    parts = (_in_language_order(part, source.languages) for part in zip(lefts, rights, strict=True))
+    return replace(source, files=tuple(parts))
+
+
+def _in_language_order(part: tuple[str, str], languages: tuple[str, ...]) -> Part:
+    """In `en-de=a.de,a.en`, the files' own names say which is English."""
+    named = tuple(map(language_or_none, languages_in_names(*part, languages)))
+    return part[::-1] if named == languages[::-1] != languages else part
+
+
+def _without_markers(folder: str) -> list[str]:
+    """The files under a folder, less those that Spark and Hadoop write beside their shards."""
+    return [path for path in storage.files_under(folder) if not _JOB_MARKER.search(path)]
+
+
+def _shards(folder: str) -> list[str]:
+    """The files of a folder that is one table in parts, as Spark, Dask and Hugging Face write."""
+    paths = _without_markers(folder)
+    shards = [path for path in paths if _SHARD.search(os.path.basename(path))]
+    extensions = set(map(extension, paths))
+    require(
+        shards == paths != [] or extensions == {".parquet"},
+        f"{folder} is a folder; name its files, as '{folder.rstrip('/')}/*'",
+    )
+    return paths
 
 
 def _is_table(location: str, columns: str) -> bool:
@@ -130,9 +133,9 @@ def parse_either(spec: str) -> Source:
         return parse_source(
             spec, 2 if re.search(r"-[a-z]{2,3}\b", named[1].replace("_", "-")) else 1
         )
-    is_pairs = extension(spec) in {".tsv", ".csv", ".zip", *MEMORIES} - {".po", ".mo"} or re.search(
-        r":[^/:,]+,[^/:,]+$", spec
-    )
+    is_memory = format_of(spec).is_memory and extension(spec) not in (".po", ".mo")
+    has_two_columns = re.search(r":[^/:,]+,[^/:,]+$", spec)
+    is_pairs = is_memory or has_two_columns or extension(spec) in (".tsv", ".csv", ".zip")
     return parse_source(spec, 2 if is_pairs else 1)
 
 
@@ -148,33 +151,6 @@ def _expand(pattern: str) -> list[str]:
         pattern = f"{package.submodule_search_locations[0]}/{inside}"
     paths = storage.glob(os.path.expanduser(pattern))
     if not paths and storage.filesystem(pattern).isdir(pattern):
-        raise UserError(f"{pattern} is a folder; name its files, as '{pattern.rstrip('/')}/*'")
+        return _shards(pattern)
     require(paths, f"{pattern}: no such file")
     return paths
-
-
-def read_source(source: Source, bad_rows: BadRows) -> Iterator[Texts]:
-    """Streams one stripped, non-empty text per language. Wholly blank rows are passed over."""
-    for files, line, texts, *_ in read_rows(source, bad_rows):
-        if all(texts):
-            yield texts
-        elif any(texts):
-            empty = texts.index("")
-            side = ("first", "second")[empty]
-            bad_rows.report(files[empty % len(files)], line, f"the {side} side is empty")
-
-
-def read_rows(source: Source, bad_rows: BadRows) -> Iterator[Row]:
-    """Every row, also one with an empty side, and the blank lines of files that are not tables."""
-    require(not source.task, "only train and vocab read seqio tasks")
-    sides = len(source.languages)
-    for named in source.files:
-        is_archive = len(named) == 1 and extension(named[0]) == ".zip"
-        for part in archives.text_members(named[0], source.languages) if is_archive else [named]:
-            for line, cells, names in read_part(part, source, bad_rows):
-                yield Row(part, line, tuple(map(str.strip, cells[:sides])), cells[sides:], names)
-
-
-def read_in_place(spec: str) -> Iterator[str]:
-    """One text for every line of a file, blank ones included, or for every row of a table."""
-    return (row.texts[0] for row in read_rows(parse_source(spec, 1), BadRows()))

@@ -9,7 +9,7 @@ import numpy as np
 
 from labse_jax import storage
 from labse_jax.errors import UserError, require
-from labse_jax.formats.lines import extension
+from labse_jax.formats.files import extension
 
 PART_ROWS = 1 << 16
 EXTENSIONS = (".npy", ".bin", ".raw", ".emb")

@@ -1,102 +1,103 @@
-"""What TMX and XLIFF share: XML read as a stream of units, and segments with inline codes."""
+"""Streams the units of TMX and XLIFF, each as a small element tree."""
 
-import re
-from collections.abc import Iterator
-from typing import Any, Generic, NoReturn, TypeVar
+from collections.abc import Container, Iterator
+from typing import Any, NamedTuple, NoReturn
+from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from labse_jax.errors import UserError
-from labse_jax.formats.lines import MAX_LINE_BYTES, open_decompressed
-from labse_jax.formats.spacing import unwrapped
+from labse_jax.formats.files import open_decompressed
+from labse_jax.formats.lines import MAX_LINE_LENGTH
 
 MAX_DEPTH = 100
-# What these hold is the original document's formatting, not language.
-_NATIVE_CODE = {"bpt", "ept", "it", "ph", "ut"}
-_BREAK_TYPE = re.compile(r"(x-|xlf:)?(lb|br|break|cb|pb|tab|html-br)", re.IGNORECASE)
-_BREAK_CODE = re.compile(r"\s*(<(\w+:)?(br|tab|line-break)\b|\{?\\(line|par|tab|n)\b|\n)", re.I)
-# XML cannot hold this character, so it can stand for a break.
-_BREAK = "\0"
-SomeUnit = TypeVar("SomeUnit")
+BLOCK_BYTES = 1 << 20
 
 
-def text_of(segment: list[str]) -> str:
-    pieces = "".join(segment).split(_BREAK)
-    return unwrapped(pieces) if pieces[1:] else pieces[0]
+class XmlUnit(NamedTuple):
+    """Tags are without their namespace prefixes. `ancestors` are attributes, from the root down."""
+
+    line: int
+    element: Element
+    ancestors: list[dict[str, str]]
 
 
-class UnitParser(Generic[SomeUnit]):
-    """Expat reads no DTD unless it is told to, and here refuses entities, so nothing can expand.
+def local_name(name: str) -> str:
+    return name.rpartition(":")[2]
 
-    A format sets `segment` to collect text, and `unit_offset` while it is inside a unit.
-    """
 
-    def __init__(self, path: str, root: str) -> None:
-        self._path, self._root = path, root
-        self.open: list[str] = []
-        self.segment: list[str] | None = None
-        self.unit_offset: int | None = None
-        self.finished: list[SomeUnit] = []
-        self.expat = parser = expat.ParserCreate()
+def read_units(path: str, root: str, names: Container[str]) -> Iterator[XmlUnit]:
+    """Yields the outermost elements that have one of the `names`, in memory for one at a time."""
+    parser, fed = _UnitParser(path, root, names), 0
+    with open_decompressed(path) as file:
+        while block := file.read(BLOCK_BYTES):
+            yield from parser.feed(block)
+            fed += len(block)
+            if fed - parser.pending_since > MAX_LINE_LENGTH:
+                parser.refuse("a unit or tag is longer than the limit of 16 MiB")
+    yield from parser.feed(b"")
+
+
+class _UnitParser:
+    """Expat reads no DTD unless it is told to, and here refuses entities, so nothing can expand."""
+
+    def __init__(self, path: str, root: str, names: Container[str]) -> None:
+        self._path, self._root, self._names = path, root, names
+        self._open: list[dict[str, str]] = []
+        self._finished: list[XmlUnit] = []
+        self._builder: TreeBuilder | None = None
+        self._unit_line = self._unit_offset = self._unit_depth = 0
+        self._expat = parser = expat.ParserCreate()
         parser.buffer_text = True
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
         parser.CharacterDataHandler = self._text
         parser.EntityDeclHandler = parser.SkippedEntityHandler = self._entity
 
-    def start(self, name: str, attributes: dict[str, str]) -> None:
-        raise NotImplementedError
+    @property
+    def pending_since(self) -> int:
+        """The offset of the first byte that is still held in memory."""
+        return self._unit_offset if self._builder else self._expat.CurrentByteIndex
 
-    def end(self, name: str) -> None:
-        raise NotImplementedError
-
-    def units(self) -> Iterator[SomeUnit]:
-        fed = 0
-        with open_decompressed(self._path) as file:
-            while block := file.read(1 << 20):
-                yield from self._feed(block)
-                fed += len(block)
-                if fed - (self.unit_offset or self.expat.CurrentByteIndex) > MAX_LINE_BYTES:
-                    self._refuse("a unit or tag is longer than the limit of 16 MiB")
-        yield from self._feed(b"")
-
-    def _feed(self, block: bytes) -> list[SomeUnit]:
+    def feed(self, block: bytes) -> list[XmlUnit]:
+        """Returns the units that this block completes. An empty block ends the file."""
         try:
-            self.expat.Parse(block, not block)
+            self._expat.Parse(block, not block)
         except expat.ExpatError as error:
-            self._refuse(f"not well-formed XML ({expat.ErrorString(error.code)})")
+            self.refuse(f"not well-formed XML ({expat.ErrorString(error.code)})")
         except UserError:
             raise
         except (ValueError, LookupError):
-            self._refuse("its encoding is not supported; save it as UTF-8 or UTF-16")
-        finished, self.finished = self.finished, []
+            self.refuse("its encoding is not supported; save it as UTF-8 or UTF-16")
+        finished, self._finished = self._finished, []
         return finished
 
-    def _refuse(self, cause: str) -> NoReturn:
-        raise UserError(f"{self._path}, line {self.expat.CurrentLineNumber}: {cause}") from None
+    def refuse(self, cause: str) -> NoReturn:
+        raise UserError(f"{self._path}, line {self._expat.CurrentLineNumber}: {cause}") from None
 
     def _entity(self, name: str, *_: Any) -> None:
-        self._refuse(f"the entity {name!r} is not allowed; only XML's own five are")
+        self.refuse(f"the entity {name!r} is not allowed; only XML's own five are")
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
-        name = name.rpartition(":")[2]
-        if not self.open and name != self._root:
-            self._refuse(f"not {self._root.upper()}: its root is <{name}>")
-        if len(self.open) == MAX_DEPTH:
-            self._refuse(f"nested deeper than the limit of {MAX_DEPTH}")
-        if self.segment is not None and _NATIVE_CODE.isdisjoint(self.open):
-            kinds = (attributes.get(key, "") for key in ("type", "ctype", "subType"))
-            shown = attributes.get("equiv-text", attributes.get("equiv", ""))
-            if any(map(_BREAK_TYPE.fullmatch, kinds)) or _BREAK_CODE.match(shown):
-                self.segment.append(_BREAK)
-        self.open.append(name)
-        self.start(name, attributes)
+        name = local_name(name)
+        if not self._open and name != self._root:
+            self.refuse(f"not {self._root.upper()}: its root is <{name}>")
+        if len(self._open) == MAX_DEPTH:
+            self.refuse(f"nested deeper than the limit of {MAX_DEPTH}")
+        if not self._builder and name in self._names:
+            self._builder, self._unit_depth = TreeBuilder(), len(self._open)
+            self._unit_line = self._expat.CurrentLineNumber
+            self._unit_offset = self._expat.CurrentByteIndex
+        if self._builder:
+            self._builder.start(name, attributes)
+        self._open.append(attributes)
 
     def _text(self, text: str) -> None:
-        if self.segment is None:
-            return
-        if _NATIVE_CODE.isdisjoint(self.open):
-            self.segment.append(text)
-        elif self.open[-1] in ("ph", "ut") and _BREAK_CODE.match(text):
-            self.segment.append(_BREAK)
+        if self._builder:
+            self._builder.data(text)
 
-    def _end(self, _: str) -> None:
-        self.end(self.open.pop())
+    def _end(self, name: str) -> None:
+        self._open.pop()
+        if self._builder:
+            element = self._builder.end(local_name(name))
+            if len(self._open) == self._unit_depth:
+                self._finished.append(XmlUnit(self._unit_line, element, list(self._open)))
+                self._builder = None

@@ -32,6 +32,10 @@ Plot = Annotated[str | None, Flag("also draw the result: .png, .svg or .pdf", "F
 SkipBadRows = Annotated[
     bool, Flag("count and skip rows that cannot be used, instead of stopping at the first")
 ]
+Encodings = Annotated[
+    Sequence[str],
+    Flag("of text that is not UTF-8 or UTF-16, as cp1250, or FILE=cp1250 for some files", "NAME"),
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +85,7 @@ class TextOptions:
         Flag("monolingual text, as de=text.txt, or a folder from corpus clean; repeatable", "P"),
     ] = ()
     skip_bad_rows: SkipBadRows = False
+    encoding: Encodings = ()
 
 
 @dataclass(frozen=True)

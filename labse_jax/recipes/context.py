@@ -10,7 +10,7 @@ import numpy as np
 
 from labse_jax.config.settings import Corpus, Encoder, Run, Vocabulary
 from labse_jax.data.groups import Group
-from labse_jax.data.mixture_reader import Reading
+from labse_jax.data.mixture_reader import MixtureSpec
 from labse_jax.errors import require
 from labse_jax.hardware.processors import resolve_precision
 from labse_jax.model_folders.model import Model
@@ -78,8 +78,8 @@ class Context:
         dtype = resolve_precision(run.precision)
         return dataclasses.replace(config, dropout=encoder.dropout, dtype=dtype, remat=run.remat)
 
-    def reading(self, mixture: Any, length: int) -> Reading:
-        return Reading(mixture, length, self.run.seed, jax.process_index(), jax.process_count())
+    def reading(self, mixture: Any, length: int) -> MixtureSpec:
+        return MixtureSpec(mixture, length, self.run.seed, jax.process_index(), jax.process_count())
 
     def place(self, params: Params) -> Params:
         """Host weights into their shards, with the vocabulary's rows padded to fit the mesh."""

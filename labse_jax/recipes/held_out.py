@@ -11,8 +11,8 @@ from labse_jax.bitext.search import best_matches
 from labse_jax.data.groups import Group, HeldOut
 from labse_jax.data.shards import Prepared
 from labse_jax.errors import require
-from labse_jax.formats.lines import BadRows
-from labse_jax.formats.sources import Texts
+from labse_jax.formats.reading import Reading
+from labse_jax.formats.source_rows import Texts
 from labse_jax.inference.batching import in_input_order, packed_batches
 from labse_jax.models.encoder import Params
 from labse_jax.sharding.layout import Layout
@@ -32,18 +32,18 @@ class PairSample(NamedTuple):
     held_out: list[Texts]
 
 
-def sample_of(group: Group, bad_rows: BadRows, limit: int) -> list[Texts]:
+def sample_of(group: Group, reading: Reading, limit: int) -> list[Texts]:
     """Pairs from all over the group, in which no sentence occurs twice."""
     sample = HeldOut(1, limit)
-    for row in group.rows(bad_rows):
+    for row in group.rows(reading):
         sample.add(row)
     return sample.sample()
 
 
-def validation_sample(group: Group, bad_rows: BadRows) -> PairSample:
-    rows, name = sample_of(group, bad_rows, _MOST_VALIDATION_PAIRS), f"{group.name} validation"
+def validation_sample(group: Group, reading: Reading) -> PairSample:
+    rows, name = sample_of(group, reading, _MOST_VALIDATION_PAIRS), f"{group.name} validation"
     require(len(rows) > 1, f"{name} needs at least two pairs that share no sentence")
-    log.info("%s: %s distinct pairs, %d bad row(s)", name, f"{len(rows):,}", bad_rows.skipped)
+    log.info("%s: %s distinct pairs, %d bad row(s)", name, f"{len(rows):,}", reading.skipped)
     return PairSample(name, group.languages, rows)
 
 

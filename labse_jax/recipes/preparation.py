@@ -16,8 +16,8 @@ from labse_jax.data.groups import Group, HeldOut
 from labse_jax.data.ragged import Columns
 from labse_jax.data.shards import CHUNK_ROWS, MANIFEST, Featurize, Preparation, Prepared, token_ids
 from labse_jax.data.word_counts import WordCounts
-from labse_jax.formats.lines import SKIP_HINT, BadRows
-from labse_jax.formats.sources import Texts
+from labse_jax.formats.reading import SKIP_HINT, Reading
+from labse_jax.formats.source_rows import Texts
 from labse_jax.sharding import hosts
 from labse_jax.tasks.beam import Beam
 from labse_jax.tasks.scratch import scratch_folder
@@ -30,8 +30,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def bad_rows_of(corpus: Corpus) -> BadRows:
-    return BadRows(corpus.skip_bad_rows, SKIP_HINT)
+def reading_of(corpus: Corpus) -> Reading:
+    return Reading(corpus.skip_bad_rows, corpus.encoding, SKIP_HINT)
 
 
 def min_shards(corpus: Corpus) -> int:
@@ -39,19 +39,19 @@ def min_shards(corpus: Corpus) -> int:
     return max(corpus.min_shards, jax.process_count())
 
 
-def watched_rows(group: Group, bad_rows: BadRows) -> Iterator[Texts]:
-    yield from tqdm(group.rows(bad_rows), group.name, unit=" rows", leave=False, disable=None)
+def watched_rows(group: Group, reading: Reading) -> Iterator[Texts]:
+    yield from tqdm(group.rows(reading), group.name, unit=" rows", leave=False, disable=None)
 
 
 def count_words(groups: Sequence[Group], corpus: Corpus, first_side_as: str = "") -> WordCounts:
     """Over the training rows only: held-out text must be new to the vocabulary too."""
     counts = WordCounts(Tokenizer.from_pieces(RESERVED))
     for group in groups:
-        bad_rows = bad_rows_of(corpus)
-        rows = HeldOut(corpus.held_out_fraction).without(watched_rows(group, bad_rows))
+        reading = reading_of(corpus)
+        rows = HeldOut(corpus.held_out_fraction).without(watched_rows(group, reading))
         counts.add(rows, (first_side_as or group.languages[0], *group.languages[1:]))
-        if bad_rows.skipped:
-            log.warning("%s: skipped %d bad row(s)", group.name, bad_rows.skipped)
+        if reading.skipped:
+            log.warning("%s: skipped %d bad row(s)", group.name, reading.skipped)
     return counts
 
 
@@ -144,9 +144,9 @@ class _Shard:
         return f"{self.folder}/{MANIFEST}"
 
     def run(self, advance: Advance = lambda _: None) -> None:
-        group, bad_rows = self.group, bad_rows_of(self.corpus)
-        rows = watched_rows(group, bad_rows)
-        self.how.write(self.folder, group.name, group.languages, rows, bad_rows)
+        group, reading = self.group, reading_of(self.corpus)
+        rows = watched_rows(group, reading)
+        self.how.write(self.folder, group.name, group.languages, rows, reading)
 
 
 @dataclass(frozen=True)
@@ -196,14 +196,12 @@ def prepare(
     return prepared
 
 
-def evenly_spaced(
-    group: Group, bad_rows: BadRows, limit: int | None
-) -> tuple[int, Iterator[Texts]]:
+def evenly_spaced(group: Group, reading: Reading, limit: int | None) -> tuple[int, Iterator[Texts]]:
     """How many rows, and those. They are not drawn, so that runs with other seeds share a cache."""
     # A first reading finds a bad row before the slow work.
-    count = sum(1 for _ in group.rows(bad_rows))
-    if bad_rows.skipped:
-        log.warning("%s: skipped %d bad row(s)", group.name, bad_rows.skipped)
+    count = sum(1 for _ in group.rows(reading))
+    if reading.skipped:
+        log.warning("%s: skipped %d bad row(s)", group.name, reading.skipped)
     kept = min(count, limit or count)
     chosen = ((at + 1) * kept // count > at * kept // count for at in range(count))
-    return kept, itertools.compress(group.rows(bad_rows), chosen)
+    return kept, itertools.compress(group.rows(reading), chosen)

@@ -101,9 +101,9 @@ def run_training(
     from labse_jax.recipes.damage import with_damage
     from labse_jax.recipes.held_out import validation_sample
     from labse_jax.recipes.outcome import publish
-    from labse_jax.recipes.preparation import bad_rows_of
+    from labse_jax.recipes.preparation import reading_of
 
-    validation = [validation_sample(group, bad_rows_of(settings.corpus)) for group in development]
+    validation = [validation_sample(group, reading_of(settings.corpus)) for group in development]
     recipe, context, section = recipe_of(settings, layout, workdir, groups, beam, validation)
     if beam:
         beam.check(workdir, *(path for group in groups for x in group.sources for path in x.paths))

@@ -112,6 +112,8 @@ def stage(folder: Path, prefix: str, name: str, arguments: Sequence[str]) -> Non
     remote = [f"--gin_file={file}" for file in (config["files"] if shipped else ["job.gin"])]
     bindings = [f"--gin_bindings={binding}" for binding in args.gin_bindings]
     remote += [*bindings, f"--workdir={args.workdir}", *["--skip_bad_rows"] * args.skip_bad_rows]
+    # An upload keeps the file's name, but not its folder.
+    remote += [f"--encoding={Path(value).name}" for value in args.encoding]
     texts = "pairs", "mono", "replay", "validation"
     specs = {flag: vars(args)[flag] or vars(corpus)[flag] for flag in texts}
     specs["selected"] = args.selected or settings.translation.selected

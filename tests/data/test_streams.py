@@ -11,10 +11,10 @@ from labse_jax import UserError
 from labse_jax.data import tasks
 from labse_jax.data.groups import HeldOut, gather_groups
 from labse_jax.data.masking import Masker
-from labse_jax.data.mixture_reader import MixtureReader, Reading
+from labse_jax.data.mixture_reader import MixtureReader, MixtureSpec
 from labse_jax.data.shards import SIDES, Preparation, Prepared, token_ids
 from labse_jax.data.streams import MaskedStream, PairStream, rows_needed
-from labse_jax.formats.lines import BadRows
+from labse_jax.formats.reading import Reading
 from labse_jax.tokens.packing import MaskedShape, PairShape
 from tests.samples import cipher_pairs, letter_tokenizer, write_pairs
 
@@ -24,7 +24,7 @@ GERMAN, FRENCH = cipher_pairs(240, seed=1), cipher_pairs(30, seed=2)
 
 def prepared(folder, languages, rows, cap=None, shards=6):
     how = Preparation(token_ids(TOKENIZER, 100), 0.0, cap, shards, seed=0)
-    how.write(str(folder), "-".join(languages), languages, iter(rows), BadRows())
+    how.write(str(folder), "-".join(languages), languages, iter(rows), Reading())
     return Prepared.read(str(folder))
 
 
@@ -50,36 +50,38 @@ def framed(pairs, length):
 
 
 def test_each_epoch_gives_the_ids_of_inference_once_in_a_new_order(german):
-    found, _ = take(Reading(tasks.ranking_mixture([german], TOKENIZER, 1), 20, seed=0), 480)
+    found, _ = take(MixtureSpec(tasks.ranking_mixture([german], TOKENIZER, 1), 20, seed=0), 480)
     assert sorted(found[:240]) == sorted(found[240:]) == sorted(framed(GERMAN, 20))
     assert found[:240] != found[240:]
 
 
 def test_hosts_share_an_epoch_even_when_their_number_changes(german):
     mixture = tasks.ranking_mixture([german], TOKENIZER, 1)
-    first = [take(Reading(mixture, 40, 0, host, 2), 50) for host in range(2)]
+    first = [take(MixtureSpec(mixture, 40, 0, host, 2), 50) for host in range(2)]
     position = jax.tree.map(np.maximum, first[0][1], first[1][1])
     seen = first[0][0] + first[1][0]
     for host in range(3):
         left = (40 - position["labse_ranking_en_de"][host::3]).sum()
-        seen += take(Reading(mixture, 40, 0, host, 3), left, position)[0]
+        seen += take(MixtureSpec(mixture, 40, 0, host, 3), left, position)[0]
     assert sorted(seen) == sorted(framed(GERMAN, 40))
 
 
 @pytest.mark.parametrize("hosts", [4, 7, 40])
 def test_rates_hold_with_fewer_shards_than_hosts(german, french, hosts):
     mixture = tasks.ranking_mixture([german, french], TOKENIZER, 1e6)
-    taken = [take(Reading(mixture, 40, 0, host, hosts), 400) for host in range(hosts)]
+    taken = [take(MixtureSpec(mixture, 40, 0, host, hosts), 400) for host in range(hosts)]
     position = jax.tree.map(lambda *x: np.max(x, axis=0), *(position for _, position in taken))
     assert position["labse_ranking_en_fr"].sum() / (400 * hosts) == pytest.approx(0.5, abs=0.04)
     assert {pair for found, _ in taken for pair in found} == {*framed(GERMAN + FRENCH, 40)}
-    last = Reading(mixture, 40, 0, hosts - 1, hosts)
+    last = MixtureSpec(mixture, 40, 0, hosts - 1, hosts)
     assert take(last, 50, position)[0] == take(last, 50, taken[-1][1])[0]
 
 
 def test_languages_are_drawn_by_temperature_after_the_cap(tmp_path, french):
     capped = prepared(tmp_path, ("en", "de"), GERMAN, cap=120, shards=1)
-    _, position = take(Reading(tasks.ranking_mixture([capped, french], TOKENIZER, 2), 40, 0), 6000)
+    _, position = take(
+        MixtureSpec(tasks.ranking_mixture([capped, french], TOKENIZER, 2), 40, 0), 6000
+    )
     assert position["labse_ranking_en_de"].sum() / 6000 == pytest.approx(2 / 3, abs=0.02)
 
 
@@ -104,7 +106,9 @@ def test_a_registered_task_also_reads_whole_as_seqio_users_expect(german):
 
 
 def test_tlm_joins_a_pair_in_either_order_and_trims_both_sides(french):
-    found, _ = take(Reading(tasks.pretraining_mixture([french], [], TOKENIZER, 1, 1.0), 23, 0), 30)
+    found, _ = take(
+        MixtureSpec(tasks.pretraining_mixture([french], [], TOKENIZER, 1, 1.0), 23, 0), 30
+    )
     orders = collections.Counter()
     for a, b in map(TOKENIZER.ids, FRENCH):
         for order, (first, second) in enumerate([(a, b), (b, a)]):
@@ -120,7 +124,7 @@ def test_tlm_joins_a_pair_in_either_order_and_trims_both_sides(french):
 
 
 def test_pairs_that_do_not_fit_wait_for_the_next_batch(german):
-    reading = Reading(tasks.ranking_mixture([german], TOKENIZER, 1), 32, 0)
+    reading = MixtureSpec(tasks.ranking_mixture([german], TOKENIZER, 1), 32, 0)
     stream = PairStream(reading, 2, PairShape(2, 4, 5, 32), pad_id=0)
     found = []
     for batch, _ in itertools.islice(stream.batches({}), 30):
@@ -132,7 +136,7 @@ def test_pairs_that_do_not_fit_wait_for_the_next_batch(german):
 
 
 def test_the_measured_number_of_rows_fills_the_batch_without_much_padding(german):
-    reading = Reading(tasks.ranking_mixture([german], TOKENIZER, 1), 64, 0)
+    reading = MixtureSpec(tasks.ranking_mixture([german], TOKENIZER, 1), 64, 0)
     shape = PairShape(1, 128, rows_needed([(german, 1.0)], SIDES, 128, 64), 64)
     batches = [b for b, _ in itertools.islice(PairStream(reading, 1, shape, 0).batches({}), 20)]
     assert np.mean([batch["valid"] for batch in batches]) > 0.98
@@ -140,7 +144,7 @@ def test_the_measured_number_of_rows_fills_the_batch_without_much_padding(german
 
 
 def test_a_stream_resumes_with_the_very_same_batches_and_masks(german, french):
-    reading = Reading(tasks.pretraining_mixture([french], [], TOKENIZER, 2, 0.5), 64, 0)
+    reading = MixtureSpec(tasks.pretraining_mixture([french], [], TOKENIZER, 2, 0.5), 64, 0)
     stream = MaskedStream(reading, 2, MaskedShape(4, 64, 13), 0, Masker(TOKENIZER, 0.2, 13))
     whole = list(itertools.islice(stream.batches({}), 12))
     resumed = list(itertools.islice(stream.batches(whole[4][1]), 7))
@@ -174,7 +178,7 @@ def test_an_english_sentence_is_held_out_in_every_language_and_column_order(tmp_
     trained, held = set(), []
     for group in gather_groups([f"eng-deu={german}", f"fr-en={french}"], []):
         held_out = HeldOut(0.2)
-        trained |= {row[0] for row in held_out.without(group.rows(BadRows()))}
+        trained |= {row[0] for row in held_out.without(group.rows(Reading()))}
         held.append([row[0] for row in held_out.sample()])
     assert held[0] == held[1]
     assert sorted([*trained, *held[0]]) == sorted(set(english))
@@ -191,10 +195,10 @@ def test_users_can_register_tasks_of_their_own():
         "numbers", seqio.FunctionDataSource(dataset, ["train"]), output_features={}
     )
     (group,) = gather_groups(["de-en=seqio:numbers"], [])
-    assert list(group.rows(BadRows())) == [("one", "eins"), ("two", "zwei")]
+    assert list(group.rows(Reading())) == [("one", "eins"), ("two", "zwei")]
     for spec, message in [
         ("de=seqio:numbers", "must give text"),
         ("de=seqio:other", "no seqio task"),
     ]:
         with pytest.raises(UserError, match=message):
-            list(gather_groups([], [spec])[0].rows(BadRows()))
+            list(gather_groups([], [spec])[0].rows(Reading()))

@@ -6,7 +6,7 @@ import scipy.stats
 
 from labse_jax import UserError
 from labse_jax.evaluation import bucc, pairs, sts, tatoeba, tatoeba_groups, un
-from labse_jax.formats.lines import BadRows
+from labse_jax.formats.reading import Reading
 
 
 def by_angle(texts):
@@ -131,7 +131,7 @@ def test_the_command_prints_a_table_or_json_and_draws(cli, model_folder, tmp_pat
 
 def test_own_pairs_accept_any_known_translation_and_list_each_models_errors(tmp_path):
     rows = ["0 a\t1 x", "0 a\t2 y", "30 b\t58 z", "60 c\t61 w", "60 c\t61 w"]
-    text = pairs.read(f"en-de={write(tmp_path, {'dev.tsv': rows})}/dev.tsv", BadRows())
+    text = pairs.read(f"en-de={write(tmp_path, {'dev.tsv': rows})}/dev.tsv", Reading())
     mended = {"58 z": "31", "2 y": "50"}
     models = {"old": by_angle, "new": lambda texts: by_angle([mended.get(x, x) for x in texts])}
     report, errors = pairs.evaluate(text, models.items())

@@ -7,7 +7,8 @@ import pypdfium2
 import pytest
 
 from labse_jax import UserError, jobs
-from labse_jax.formats.documents import read_units
+from labse_jax.formats.reading import Reading
+from labse_jax.formats.registry import format_of
 from tests.samples import CASES
 
 FOLDER = CASES / "documents"
@@ -21,7 +22,7 @@ MARKDOWN = """---\ntitle: none\n---\n# Café guide\n\nOpen **the**\n[door](http:
 
 
 def texts(path):
-    return [unit.text for unit in read_units(str(path))]
+    return [unit.text for unit in format_of(str(path)).read_document(str(path), Reading())]
 
 
 @pytest.mark.parametrize("ending", ["docx", "odt", "pdf"])

@@ -6,9 +6,11 @@ import pytest
 
 from labse_jax import UserError
 from labse_jax.formats import xml_units
-from labse_jax.formats.lines import BadRows
-from labse_jax.formats.pair_output import PairOutput, ScoredPair
-from labse_jax.formats.sources import parse_source, read_in_place, read_rows, read_source
+from labse_jax.formats.pair_output import PairOutput
+from labse_jax.formats.reading import Reading
+from labse_jax.formats.rows import OutputColumns, ScoredPair
+from labse_jax.formats.source_rows import read_in_place, read_rows, read_source
+from labse_jax.formats.sources import parse_source
 
 XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 UNITS = """
@@ -18,7 +20,7 @@ UNITS = """
   <tuv xml:lang="en-US"><seg><bpt i="1">&lt;<sub>alt</sub></bpt>color<ept i="1">x</ept></seg></tuv>
 </tu>
 <tu><tuv lang="en"><seg>only one</seg></tuv></tu>
-<tu><tuv lang="en"><seg>two<ph>br</ph>
+<tu><tuv lang="en"><seg>two<ph>&lt;img/></ph>
 lines</seg></tuv><tuv lang="de"><seg><![CDATA[<zwei>]]></seg></tuv></tu>
 """
 EXPECTED = [("color", "Jänner & Feber"), ("two\nlines", "<zwei>")]
@@ -29,7 +31,7 @@ def memory(units=UNITS, doctype='<!DOCTYPE tmx SYSTEM "tmx14.dtd">'):
 
 
 def read(spec, sides=2):
-    return list(read_source(parse_source(str(spec), sides), BadRows()))
+    return list(read_source(parse_source(str(spec), sides), Reading()))
 
 
 def zipped(path, members):
@@ -51,7 +53,7 @@ def test_tmx_gives_its_text_however_it_is_packed(encoding, tmp_path, caplog):
     (tmp_path / "a.tmx.gz").write_bytes(gzip.compress(content))
     zipped("a.zip", {"a.tmx": content, "__MACOSX/._a.tmx": "junk", "notes.txt": ""})
     assert read("en-de=a.TMX") == read("eng-deu=a.tmx.gz") == read("en-de=a.zip") == EXPECTED
-    assert "passed over 1 unit(s) without en and de" in caplog.text
+    assert "left out units without en and de: 1" in caplog.text
 
 
 def test_a_region_chooses_among_variants(tmp_path):
@@ -78,7 +80,7 @@ def test_a_region_chooses_among_variants(tmp_path):
     ids=range(10),
 )
 def test_faults_in_tmx_are_named(spec, content, message, tmp_path, monkeypatch):
-    monkeypatch.setattr(xml_units, "MAX_LINE_BYTES", 1 << 20)
+    monkeypatch.setattr(xml_units, "MAX_LINE_LENGTH", 1 << 20)
     (tmp_path / "a.tmx").write_text(content)
     with pytest.raises(UserError, match=message):
         read(f"{spec}a.tmx")
@@ -108,7 +110,7 @@ def test_bucc_ids_are_no_part_of_the_text(tmp_path):
 @pytest.mark.parametrize("header", ["", "url\tnote\tde\ten\n"])
 def test_chosen_columns_keep_the_others_in_place(header, tmp_path):
     (tmp_path / "wide").write_text(f"{header}u\t\tHund\tdog\nv\tn\tKatze\t\n")
-    rows = list(read_rows(parse_source("en-de=wide:4,3", 2), BadRows()))
+    rows = list(read_rows(parse_source("en-de=wide:4,3", 2), Reading()))
     assert [row[2:4] for row in rows] == [(("dog", "Hund"), ["u", ""]), (("", "Katze"), ["v", "n"])]
 
 
@@ -129,7 +131,7 @@ def test_no_segment_shifts_a_row_or_becomes_markup(tmp_path):
     texts = ["a\tb\r\nc", "</seg><x> & \x01"]
     pairs = [ScoredPair(0.5, *texts, ("zh_Hant", "en"), ["<id>"])] * 2
     for spec in ("o.tsv.gz", "o.tmx", "o.zh,o.en"):
-        PairOutput.parse(spec, ["zh_Hant", "en"], False).write(pairs)
+        PairOutput.parse(spec, [("zh_Hant", "en")], False).write(pairs, OutputColumns(["id"]))
     written = gzip.decompress((tmp_path / "o.tsv.gz").read_bytes()).decode()
     assert written == "0.500000\ta b c\t</seg><x> & \x01\t<id>\n" * 2
     assert (tmp_path / "o.zh").read_bytes() == b"a b c\n" * 2
@@ -144,7 +146,7 @@ def test_a_failed_write_leaves_neither_file(tmp_path):
         raise OSError
 
     with pytest.raises(OSError):
-        PairOutput.parse("o.de,o.en", ["de", "en"], False).write(failing())
+        PairOutput.parse("o.de,o.en", [("de", "en")], False).write(failing(), OutputColumns())
     assert not list(tmp_path.iterdir())
 
 
@@ -158,7 +160,7 @@ def test_public_memories_read_as_a_tree_parser_reads_them(public_data):
             tuple("".join(segment.itertext()).strip() for segment in unit.iter("seg"))
             for unit in tree.iter("tu")
         ]
-        assert [row.texts for row in read_rows(parse_source(str(path), 2), BadRows())] == expected
+        assert [row.texts for row in read_rows(parse_source(str(path), 2), Reading())] == expected
 
 
 @pytest.mark.parametrize(
@@ -193,4 +195,4 @@ def test_public_opus_packages_and_wide_tables(public_data):
         assert read(path) == list(filter(any, zip(*sides, strict=True)))
     wide = public_data / "raw/paracrawl-style/test-corpus.en-de"
     expected = [tuple(line.split("\t")[2:]) for line in wide.read_text().split("\n")[:-1]]
-    assert [row.texts for row in read_rows(parse_source(f"{wide}:3,4", 2), BadRows())] == expected
+    assert [row.texts for row in read_rows(parse_source(f"{wide}:3,4", 2), Reading())] == expected

@@ -9,8 +9,9 @@ import pytest
 
 from labse_jax import UserError
 from labse_jax.formats import lines
-from labse_jax.formats.lines import BadRows
-from labse_jax.formats.sources import parse_source, read_in_place, read_source
+from labse_jax.formats.reading import Reading
+from labse_jax.formats.source_rows import read_in_place, read_source
+from labse_jax.formats.sources import parse_source
 
 PAIRS = [
     ('"Hello, you', "Hallo; du"),
@@ -30,8 +31,8 @@ def as_json(rows):
     return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
 
 
-def read(spec, sides=2, bad_rows=None):
-    return list(read_source(parse_source(str(spec), sides), bad_rows or BadRows()))
+def read(spec, sides=2, reading=None):
+    return list(read_source(parse_source(str(spec), sides), reading or Reading()))
 
 
 @pytest.fixture
@@ -117,9 +118,9 @@ def test_a_bad_row_is_named_or_counted(write, name, row, cause):
     path = write(name, (TSV if name == "a.tsv" else as_json(PAIRS)).encode() + row + b"\n")
     with pytest.raises(UserError, match=f"{name}, line 4: .*{cause}"):
         read(path)
-    bad_rows = BadRows(skip=True)
-    assert read(path, bad_rows=bad_rows) == PAIRS
-    assert bad_rows.skipped == 1
+    reading = Reading(skip_bad_rows=True)
+    assert read(path, reading=reading) == PAIRS
+    assert reading.skipped == 1
 
 
 @pytest.mark.parametrize(
@@ -135,11 +136,11 @@ def test_a_bad_row_is_named_or_counted(write, name, row, cause):
 )
 def test_what_cannot_be_read_safely_is_refused_even_when_skipping(write, name, content, message):
     with pytest.raises(UserError, match=message):
-        read(write(name, content), bad_rows=BadRows(skip=True))
+        read(write(name, content), reading=Reading(skip_bad_rows=True))
 
 
 def test_a_line_past_the_limit_is_refused(write, monkeypatch):
-    monkeypatch.setattr(lines, "MAX_LINE_BYTES", 10)
+    monkeypatch.setattr(lines, "MAX_LINE_LENGTH", 10)
     with pytest.raises(UserError, match="line 2: longer than"):
         read(write("a.txt", "short\n" + "x" * 11), sides=1)
 
@@ -152,7 +153,7 @@ def test_parallel_files_keep_their_places(write):
 def test_parallel_files_of_unequal_length_are_refused_with_both_counts(write):
     english, german = write("a.en", "1\n2\n3\n4\n"), write("a.de", "1\n2\n")
     with pytest.raises(UserError, match=r"a\.en has 4 and .*a\.de has 2"):
-        read(f"{english},{german}", bad_rows=BadRows(skip=True))
+        read(f"{english},{german}", reading=Reading(skip_bad_rows=True))
 
 
 @pytest.mark.parametrize("kind", ["po", "mo"])
@@ -221,10 +222,3 @@ def test_prose_with_commas_stays_lines(tmp_path):
     lines = ["English, German", "and French.", "Yes, all"]
     (tmp_path / "a.tsv").write_text("\n".join(lines))
     assert list(read_in_place(f"fr={tmp_path}/a.tsv")) == lines
-
-
-@pytest.mark.parametrize(("cell", "warns"), [('"Say ""no""."', True), ('"No."', False)])
-def test_a_spreadsheets_quoting_in_tsv_is_named(tmp_path, caplog, cell, warns):
-    (tmp_path / "a.tsv").write_text(f"a\tb\n{cell}\tc\nd\te\n")
-    assert list(read_in_place(f"{tmp_path}/a.tsv:1")) == ["a", cell, "d"]
-    assert ("a.tsv, line 2: in TSV, quotation marks are text" in caplog.text) == warns

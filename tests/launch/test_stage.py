@@ -8,8 +8,9 @@ import pytest
 
 from labse_jax.cli.main import build_parser
 from labse_jax.formats.corpus_folder import parse_monolingual
-from labse_jax.formats.lines import BadRows
-from labse_jax.formats.sources import parse_source, read_source
+from labse_jax.formats.reading import Reading
+from labse_jax.formats.source_rows import read_source
+from labse_jax.formats.sources import parse_source
 from labse_jax.model_folders.reader import load_model
 from tests.samples import ROOT, TINY_GIN
 
@@ -51,7 +52,7 @@ def on_worker(tmp_path, monkeypatch, bucket):
 
 
 def text_of(sources):
-    return [(source.languages, list(read_source(source, BadRows()))) for source in sources]
+    return [(source.languages, list(read_source(source, Reading()))) for source in sources]
 
 
 @pytest.mark.parametrize("flag", ["pairs", "selected"])

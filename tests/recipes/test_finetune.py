@@ -7,7 +7,7 @@ import pytest
 
 from labse_jax import SentenceEncoder
 from labse_jax.data.groups import gather_groups
-from labse_jax.formats.lines import BadRows
+from labse_jax.formats.reading import Reading
 from labse_jax.model_folders.model import Model
 from labse_jax.model_folders.reader import load_model
 from labse_jax.model_folders.vocabulary_edits import Pieces
@@ -165,7 +165,7 @@ def test_each_recipe_names_the_other_for_a_language_that_suits_that_one(tmp_path
     ):
         caplog.clear()
         model = SimpleNamespace(embed=lambda texts, x=vectors: [np.array([*map(x.get, texts)])])
-        assert familiarity(group, BadRows(), model, adds_pieces) == pytest.approx(expected, abs=0.1)
+        assert familiarity(group, Reading(), model, adds_pieces) == pytest.approx(expected, abs=0.1)
         assert advice in caplog.text and bool(advice) == bool(caplog.text)
 
 

@@ -1,46 +1,52 @@
-"""Documents as people write them: files in, their running text out. A module for each format."""
+"""Documents as people write them: files in, their running text out.
+
+Each format's module has `read(content, left_out)`. It takes the file's bytes, yields a `Unit` for
+each paragraph, counts in `left_out` whatever it passes over, and raises `ValueError` with the
+cause if the file cannot be read.
+"""
 
 import importlib
+from dataclasses import dataclass
 
-from labse_jax.errors import UserError, require
+from labse_jax.errors import UserError
+from labse_jax.formats.decoding import decode, known_encoding
 from labse_jax.formats.documents.units import Unit
-from labse_jax.formats.lines import extension, open_decompressed
-
-# Each format's module, and the largest file in MiB. Pictures make up most of a large one.
-_READERS = {
-    **dict.fromkeys((".html", ".htm", ".xhtml"), ("html", 64)),
-    **dict.fromkeys((".md", ".markdown"), ("markdown", 16)),
-    **dict.fromkeys((".srt", ".vtt"), ("subtitles", 16)),
-    ".docx": ("docx", 512),
-    ".odt": ("odt", 512),
-    ".pdf": ("pdf", 512),
-}
-EXTENSIONS = tuple(_READERS)
+from labse_jax.formats.files import read_whole
+from labse_jax.formats.reading import Reading
 
 
-def is_document(path: str) -> bool:
-    return extension(path) in _READERS
+@dataclass(frozen=True)
+class DocumentReader:
+    """Reads one format. Its module is imported late, because it needs an optional extra.
 
-
-def read_units(path: str, ending: str = "") -> list[Unit]:
-    """The whole document, or a `UserError` that names the file and says why not.
-
-    `ending` is the format, if the file's name does not tell it.
+    Attributes:
+        module: The module's name in this package.
+        limit_mib: The largest file. Pictures make up most of a large one.
+        is_text: Whether a byte-order mark or `--encoding` applies. If one does, the module is
+            given UTF-8 with a byte-order mark, which outranks a charset that the file declares.
     """
-    module, limit = _READERS[ending or extension(path)]
-    try:
-        reader = importlib.import_module(f"{__name__}.{module}")
-    except ModuleNotFoundError:
-        raise UserError(
-            f"{path}: reading it needs libraries that come with labse-jax's [documents] extra"
-        ) from None
-    with open_decompressed(path) as file:
-        content = file.read((limit << 20) + 1)
-    require(len(content) <= limit << 20, f"{path}: larger than the limit of {limit} MiB")
-    try:
-        return [unit for unit in reader.read(content) if any(map(str.isalpha, unit.text))]
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise UserError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None
-    except ValueError as error:
-        raise UserError(f"{path}: {error}") from None
+
+    module: str
+    limit_mib: int
+    is_text: bool = False
+
+    def __call__(self, path: str, reading: Reading) -> list[Unit]:
+        """Returns the whole document, or raises a `UserError` that names the file and the cause."""
+        try:
+            reader = importlib.import_module(f"{__name__}.{self.module}")
+        except ModuleNotFoundError:
+            raise UserError(
+                f"{path}: reading it needs libraries that come with labse-jax's [documents] extra"
+            ) from None
+        content = read_whole(path, self.limit_mib)
+        if self.is_text and (encoding := known_encoding(path, content, reading)):
+            content = decode(path, content, encoding).encode("utf-8-sig")
+        try:
+            units = [unit for unit in reader.read(content, reading.left_out) if unit.text]
+        except ValueError as error:
+            if self.is_text and isinstance(error, UnicodeDecodeError):
+                decode(path, content, "utf-8")  # Names the line.
+            raise UserError(f"{path}: {error}") from None
+        legible = [unit for unit in units if any(map(str.isalnum, unit.text))]
+        reading.left_out["paragraphs without a letter or digit"] += len(units) - len(legible)
+        return legible

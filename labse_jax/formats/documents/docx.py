@@ -1,6 +1,7 @@
 """Word's documents, as they read with all tracked changes accepted. Notes follow the text."""
 
 import posixpath
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,7 +16,7 @@ _STANDS_FOR = {"tab": " ", "ptab": " ", "br": "\n", "cr": "\n", "noBreakHyphen":
 _TEXT = [f"{{*}}{name}" for name in ("t", *_STANDS_FOR)]
 
 
-def read(content: bytes) -> Iterator[Unit]:
+def read(content: bytes, left_out: Counter[str]) -> Iterator[Unit]:
     package = Package(content, "DOCX")
     targets = (
         link.get("Target", "").lstrip("/")

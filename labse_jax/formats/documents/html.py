@@ -1,6 +1,7 @@
 """A web page's text as a reader sees it: that of its main content, and that around it."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -54,7 +55,7 @@ _BREAK, _LINE_BREAK, _HEADING, _CODE = "\ufdd0\ufdd1\ufdd2\ufdd3"
 _ONLY_CODE = re.compile(rf"[^\w{_CODE}]*+(?:{_CODE}[^{_CODE}]*+{_CODE}[^\w{_CODE}]*+)++")
 
 
-def read(content: bytes) -> list[Unit]:
+def read(content: bytes, left_out: Counter[str]) -> list[Unit]:
     if b"\0" in content[:1024] and not content.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise ValueError("not HTML, but binary data")
     markup = html_to_unicode("", content)[1]

@@ -1,6 +1,7 @@
 """CommonMark, with GitHub's tables and what site generators add."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from markdown_it import MarkdownIt
@@ -21,7 +22,7 @@ _DIRECTIVE = re.compile(
 )
 
 
-def read(content: bytes) -> Iterator[Unit]:
+def read(content: bytes, left_out: Counter[str]) -> Iterator[Unit]:
     text = content.decode("utf-8-sig")
     text = _TOML_FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), text)
     parser = MarkdownIt("commonmark", {"maxNesting": MAX_DEPTH + 2})

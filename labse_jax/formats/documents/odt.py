@@ -1,5 +1,6 @@
 """OpenDocument text, as it reads with all tracked changes accepted."""
 
+from collections import Counter
 from collections.abc import Container, Iterator
 from typing import Any
 
@@ -21,7 +22,7 @@ _DRAWING = "{urn:oasis:names:tc:opendocument:xmlns:drawing:1.0}"
 _STANDS_FOR = {"s": " ", "tab": " ", "line-break": "\n", "note": ""}
 
 
-def read(content: bytes) -> Iterator[Unit]:
+def read(content: bytes, left_out: Counter[str]) -> Iterator[Unit]:
     package = Package(content, "ODT")
     manifest = package.part("META-INF/manifest.xml")
     if manifest.find(".//{*}encryption-data") is not None:

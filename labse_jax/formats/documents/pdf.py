@@ -9,6 +9,7 @@ import re
 import statistics
 import threading
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -53,7 +54,7 @@ class _Glyph(NamedTuple):
     type: _Type
 
 
-def read(content: bytes) -> Iterator[Unit]:
+def read(content: bytes, left_out: Counter[str]) -> Iterator[Unit]:
     with _ONE_AT_A_TIME:
         try:
             with pypdfium2.PdfDocument(content) as document:

@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -31,7 +32,7 @@ class _Speech(NamedTuple):
     is_new_speaker: bool
 
 
-def read(content: bytes) -> Iterator[Unit]:
+def read(content: bytes, left_out: Counter[str]) -> Iterator[Unit]:
     speeches = list(_speeches(content.decode("utf-8-sig")))
     has_marks = sum(is_closed(speech.text) for speech in speeches) >= _LEAST_CLOSED * len(speeches)
     lines: list[str] = []

@@ -7,7 +7,7 @@ from typing import Any
 import brotli
 
 from labse_jax.formats.dumps.records import MAX_RECORD_BYTES, TOO_LARGE
-from labse_jax.formats.lines import zstd
+from labse_jax.formats.files import zstd
 
 _ANY_HEADER = 32 + zlib.MAX_WBITS
 

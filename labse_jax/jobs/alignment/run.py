@@ -8,7 +8,8 @@ import numpy as np
 
 from labse_jax.bitext.alignment.documents import own_weights, pair_documents
 from labse_jax.bitext.selection import as_written, is_copy
-from labse_jax.formats.pair_output import UNPAIRED, ScoredPair
+from labse_jax.formats.pair_output import UNPAIRED, PairOutput
+from labse_jax.formats.rows import ScoredPair
 from labse_jax.formats.sources import parse_source
 from labse_jax.formats.vector_files import Vectors
 from labse_jax.jobs.alignment.options import Aligning, AlignOptions
@@ -129,7 +130,8 @@ def align(how: AlignOptions) -> WrittenPairs:
     paths = [path for source in sources for path in source.paths]
     names = ["source_lines", "target_lines"] * how.ids + ["confidence"] * how.confidence
     names += ["copy"] * (how.copies == "flag")
-    with started(how, how, paths, languages, bool(names)) as job:
+    output = PairOutput.parse(how.output, [languages], bool(names))
+    with started(how, how, paths) as job:
         sides = [Side.read(source, job, how.split, how.unwrap) for source in sources]
         groups, facts = _aligned(sides, how, job)
         kept, copies = _chosen(sides, groups, how)
@@ -169,7 +171,7 @@ def align(how: AlignOptions) -> WrittenPairs:
             "alignment.html",
             {"review": _review(sides, groups, kept), "groups": len(kept), "doubtful": _DOUBTFUL},
         )
-        return job.finish(rows(), report, names)
+        return job.finish(output, rows(), report, names)
 
 
 def _name(paths: list[str]) -> str:

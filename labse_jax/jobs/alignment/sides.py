@@ -45,7 +45,7 @@ class Side:
     def read(cls, source: Source, job: Job, split: bool, unwrap: bool) -> "Side":
         side = cls(job.sentences())
         for part in source.files:
-            found = read_sentences(source.only(part), job.bad_rows, split, unwrap)
+            found = read_sentences(source.only(part), job.reading, split, unwrap)
             try:
                 limited = zip(range(MAX_SENTENCES + 1), found, strict=False)
                 side.add(part[0], [(x.text, x.place, x.begins_paragraph) for _, x in limited])

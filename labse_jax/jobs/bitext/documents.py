@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 from labse_jax.corpus.sentences import PlacedSentence, sentences_of
 from labse_jax.formats import spacing
-from labse_jax.formats.documents import is_document, read_units
 from labse_jax.formats.documents.units import Unit
-from labse_jax.formats.lines import BadRows
-from labse_jax.formats.sources import Source, read_rows
+from labse_jax.formats.reading import Reading
+from labse_jax.formats.registry import format_of
+from labse_jax.formats.source_rows import read_rows
+from labse_jax.formats.sources import Source
 
 
 def _unwrapped(lines: Iterator[Unit]) -> Iterator[Unit]:
@@ -18,13 +19,13 @@ def _unwrapped(lines: Iterator[Unit]) -> Iterator[Unit]:
 
 
 def read_sentences(
-    source: Source, bad_rows: BadRows, split: bool, unwrap: bool
+    source: Source, reading: Reading, split: bool, unwrap: bool
 ) -> Iterator[PlacedSentence]:
     """Of one file. Lines that are not split begin a paragraph after a blank one."""
-    if is_document(source.paths[0]):
-        yield from sentences_of(read_units(source.paths[0]), source.languages[0])
+    if read_document := format_of(source.paths[0]).read_document:
+        yield from sentences_of(read_document(source.paths[0], reading), source.languages[0])
         return
-    lines = (Unit(row.texts[0], row.line) for row in read_rows(source, bad_rows))
+    lines = (Unit(row.texts[0], row.line) for row in read_rows(source, reading))
     units, follows_blank = _unwrapped(lines) if unwrap else lines, True
     for unit in units:
         if unit.text and split:

@@ -9,8 +9,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from labse_jax import storage
-from labse_jax.formats.lines import SKIP_HINT, BadRows
-from labse_jax.formats.pair_output import PairOutput, ScoredPair
+from labse_jax.formats.pair_output import PairOutput, output_paths
+from labse_jax.formats.reading import Reading
+from labse_jax.formats.rows import OutputColumns, ScoredPair
 from labse_jax.jobs.bitext.embedding import NamedEncoder
 from labse_jax.jobs.bitext.options import Facts, OutputOptions, WorkOptions, WrittenPairs
 from labse_jax.jobs.bitext.report import ScoreReport, write_report
@@ -52,17 +53,22 @@ class Workspace:
 
 @dataclass
 class Job(Workspace):
-    output: PairOutput
+    """A workspace for a command, with its files. `outputs` are the paths of `--output`."""
+
+    outputs: tuple[str, ...]
     report_path: str | None
-    bad_rows: BadRows
+    reading: Reading
 
     def finish(
-        self, pairs: Iterable[ScoredPair], report: ScoreReport, names: Sequence[str] = ()
+        self,
+        output: PairOutput,
+        pairs: Iterable[ScoredPair],
+        report: ScoreReport,
+        names: Sequence[str] = (),
     ) -> WrittenPairs:
         """`names` are those of the pairs' other columns, for the formats that have a header."""
-        rows = self.output.write(pairs, names)
-        if self.bad_rows.skipped:
-            report.facts["Bad rows skipped"] = self.bad_rows.skipped
+        rows = output.write(pairs, OutputColumns(names))
+        report.facts.update(self.reading.facts())
         if self.report_path:
             write_report(report, self.report_path)
         return self.reported(rows, report.facts)
@@ -70,8 +76,8 @@ class Job(Workspace):
     def reported(self, rows: int, facts: Facts) -> WrittenPairs:
         """Ends a job whose output and report are written."""
         also = f", and a report to {self.report_path}" * bool(self.report_path)
-        log.info("Wrote %s row(s) to %s%s", f"{rows:,}", " and ".join(self.output.paths), also)
-        return WrittenPairs(tuple(self.output.paths), self.report_path, rows, facts)
+        log.info("Wrote %s row(s) to %s%s", f"{rows:,}", " and ".join(self.outputs), also)
+        return WrittenPairs(self.outputs, self.report_path, rows, facts)
 
 
 @contextlib.contextmanager
@@ -92,19 +98,16 @@ def started(
     work: WorkOptions,
     to: OutputOptions,
     inputs: Iterable[str],
-    languages: Iterable[str],
-    has_others: bool,
     more_outputs: Sequence[str | None] = (),
 ) -> Iterator[Job]:
     """Checks where the results are to go before any slow work."""
-    output = PairOutput.parse(to.output, languages, has_others)
+    outputs = output_paths(to.output)
     # Nothing belongs beside a pipe.
-    beside = None if storage.is_stream(output.paths[0]) else output.paths[0]
+    beside = None if storage.is_stream(outputs[0]) else outputs[0]
     report = to.report or (beside and f"{beside}.report.html")
-    storage.require_writable(filter(None, (*output.paths, report, *more_outputs)), inputs)
+    storage.require_writable(filter(None, (*outputs, report, *more_outputs)), inputs)
     if beam := work.runner(_BEAM_PROCESSES):
         model = work.model if isinstance(work.model, str) and os.path.exists(work.model) else None
         beam.check(*filter(None, (work.workdir or beside, model)))
     with workspace(work, beside and f"{beside}.work") as space:
-        bad_rows = BadRows(to.skip_bad_rows, SKIP_HINT)
-        yield Job(work, space.folder, space.stack, output, report, bad_rows)
+        yield Job(work, space.folder, space.stack, outputs, report, to.reading())

@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 
 from labse_jax.bitext.defaults import NEIGHBOURS, PROBES
 from labse_jax.errors import require
+from labse_jax.formats.reading import SKIP_HINT, Reading
 from labse_jax.jobs.flags import Flag
-from labse_jax.jobs.shared_options import BeamOptions, EncoderOptions, SkipBadRows
+from labse_jax.jobs.shared_options import BeamOptions, EncoderOptions, Encodings, SkipBadRows
 
 MAX_NEIGHBOURS = 256
 
@@ -29,6 +30,10 @@ class OutputOptions:
     ]
     report: Annotated[str | None, Flag("the HTML report (default: OUTPUT.report.html)")] = None
     skip_bad_rows: SkipBadRows = False
+    encoding: Encodings = ()
+
+    def reading(self) -> Reading:
+        return Reading(self.skip_bad_rows, self.encoding, SKIP_HINT)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,6 +17,7 @@ from labse_jax.errors import UserError, require
 from labse_jax.formats.corpus_folder import FORMAT, MANIFEST, PARTS_FOLDER
 from labse_jax.formats.dumps.documents import require_readable
 from labse_jax.formats.lines import read_lines
+from labse_jax.formats.reading import Reading
 from labse_jax.formats.sources import Source
 from labse_jax.jobs.corpus.options import Cleaned, CleanOptions
 from labse_jax.jobs.corpus.parts import CleanedPart, CleaningPlan, CleanInput
@@ -29,7 +30,7 @@ from labse_jax.tasks.stages import key_of, unfinished
 _SHARDS = "*/" + "[0-9]" * 5 + "-" + "[0-9]" * 5 + ".txt"
 _NAMED_DAMAGE = 10
 # Raised when the same settings come to give other sentences, so that no old part is reused.
-_RULES = 2
+_RULES = 3
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +44,8 @@ def _plan(sources: Sequence[Source], recipe: CleaningPlan, output: str) -> list[
     def task(path: str, language: str) -> CleanInput:
         require_readable(path)
         size = storage.filesystem(path).size(path)
-        key = key_of(shared, language, size, storage.fingerprint(path))
+        encoding = Reading(encodings=recipe.encodings).encoding_of(path)
+        key = key_of(shared, language, encoding, size, storage.fingerprint(path))
         return CleanInput(
             path, language, size, recipe, CleanedPart(f"{output}/{PARTS_FOLDER}/{key}")
         )
@@ -61,7 +63,12 @@ def _plan(sources: Sequence[Source], recipe: CleaningPlan, output: str) -> list[
 
 
 def clean(
-    sources: Sequence[Source], output: str, how: Cleaning, classifier: str | None, beam: Beam
+    sources: Sequence[Source],
+    output: str,
+    how: Cleaning,
+    classifier: str | None,
+    beam: Beam,
+    encodings: Sequence[str] = (),
 ) -> Tally:
     folder, names = storage.absolute(output), storage.names_in(output)
     require(
@@ -76,9 +83,8 @@ def clean(
             f"{path} lies in --output, whose corpus would be replaced; choose another --output"
         )
     before = storage.read_versioned(f"{folder}/{MANIFEST}", FORMAT) if MANIFEST in names else {}
-    recipe = CleaningPlan(
-        how, tuple(read_lines(how.bad_words)) if how.bad_words else (), classifier
-    )
+    bad_words = tuple(read_lines(how.bad_words)) if how.bad_words else ()
+    recipe = CleaningPlan(how, bad_words, classifier, tuple(encodings))
     judge = recipe.load_classifier()
     inputs = _plan(sources, recipe, folder)
     run = key_of(how.deduplicate, [os.path.basename(task.part.stem) for task in inputs])
@@ -140,8 +146,9 @@ def _replace_shards(folder: str, staged: str, names: Sequence[str]) -> None:
 def clean_as_asked(sources: Sequence[Source], options: CleanOptions) -> Cleaned:
     how = load_cleaning(options.gin_file, options.gin_bindings)
     beam = Beam(options.beam_options, options.processes)
-    tally = clean(sources, options.output, how, options.classifier, beam)
+    tally = clean(sources, options.output, how, options.classifier, beam, options.encoding)
     for line in tally.damage[:_NAMED_DAMAGE]:
         log.warning("Skipped %s", printable(line))
     counts = tally.documents, tally.damaged, count(tally, UNSURE)
-    return Cleaned(options.output.rstrip("/"), summary(tally), *counts, bool(options.classifier))
+    output, classified = options.output.rstrip("/"), bool(options.classifier)
+    return Cleaned(output, summary(tally), *counts, classified, tally.left_out)

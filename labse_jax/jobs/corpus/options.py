@@ -8,8 +8,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from labse_jax.display.tables import plain_table
 from labse_jax.errors import require
+from labse_jax.formats.reading import SKIP_HINT, Reading
 from labse_jax.jobs.flags import Flag, Options
-from labse_jax.jobs.shared_options import BeamFlags, GinBindings, Plot, Table, TextOptions
+from labse_jax.jobs.shared_options import (
+    BeamFlags,
+    Encodings,
+    GinBindings,
+    Plot,
+    Table,
+    TextOptions,
+)
 
 if TYPE_CHECKING:
     from labse_jax.formats.sources import Source
@@ -41,6 +49,7 @@ class Cleaned:
     damaged: int
     unsure: int
     classified: bool
+    left_out: dict[str, int]
 
     @property
     def failure(self) -> str | None:
@@ -50,6 +59,7 @@ class Cleaned:
         lines = [
             plain_table(self.languages) if self.languages else "No sentence was kept.",
             f"\n{self.documents:,} document(s) read, {self.damaged:,} damaged record(s) skipped.",
+            *(f"Left out of documents: {kind}: {n:,}" for kind, n in self.left_out.items()),
             f"{self.unsure:,} sentence(s) whose language is unsure are set apart in "
             f"{self.output}/_unsure." * bool(self.unsure),
             "The quality classifier was skipped: there is no --classifier." * (not self.classified),
@@ -73,6 +83,7 @@ class CleanOptions(Options[Cleaned]):
     _: KW_ONLY
     output: Annotated[str, Flag("a folder or gs://", "DIR")]
     classifier: Annotated[str | None, Flag("what corpus classifier has written", "FILE")] = None
+    encoding: Encodings = ()
     gin_file: Annotated[Sequence[str], Flag("settings", "F")] = ()
     gin_bindings: GinBindings = ()
     processes: Annotated[int, Flag("how many inputs are cleaned here at once", low=1)] = (
@@ -138,7 +149,8 @@ class CountOptions(TextOptions, Options[Table]):
 
         if self.plot:
             figures.picture_format(self.plot)
-        rows = count_by_language(gather_groups(self.pairs, self.mono), self.skip_bad_rows)
+        reading = Reading(self.skip_bad_rows, self.encoding, SKIP_HINT)
+        rows = count_by_language(gather_groups(self.pairs, self.mono), reading)
         if self.plot:
             figures.draw_corpus_sizes(rows, self.plot)
         return Table(rows)

@@ -17,6 +17,7 @@ from labse_jax.corpus.settings import Cleaning
 from labse_jax.corpus.tally import Tally
 from labse_jax.errors import UserError
 from labse_jax.formats.dumps.documents import read_documents
+from labse_jax.formats.reading import Reading
 from labse_jax.tasks.stages import Advance
 
 FORMAT = 1
@@ -30,6 +31,7 @@ class CleaningPlan:
     how: Cleaning
     bad_words: tuple[str, ...]
     classifier: str | None
+    encodings: tuple[str, ...] = ()
 
     def load_classifier(self) -> Classifier | None:
         path = self.classifier
@@ -86,7 +88,8 @@ class CleanInput:
         cleaner = Cleaner(recipe.how, recipe.bad_words, recipe.load_classifier())
         lines: list[bytes] = []
         pieces = size = 0
-        for document in read_documents(self.path, tally.add_damage):
+        reading = Reading(encodings=recipe.encodings)
+        for document in read_documents(self.path, tally.add_damage, reading):
             for language, sentences in cleaner.sentences(document, self.language, tally).items():
                 found = [f"{language}\t{sentence}".encode() for sentence in sentences]
                 lines += found
@@ -96,6 +99,7 @@ class CleanInput:
                 pieces, lines, size = pieces + 1, [], 0
         if lines:
             self.part.write_piece(pieces, lines)
+        tally.left_out = dict(+reading.left_out)
         record = {"pieces": pieces + bool(lines), "tally": dataclasses.asdict(tally)}
         storage.write_json(self.output, {"format": FORMAT, **record})
         advance(self.size)

@@ -65,6 +65,7 @@ def write_report(
             "Inputs": inputs,
             "Documents": tally.documents,
             "Damaged records": tally.damaged,
+            **{f"Left out: {kind}": number for kind, number in tally.left_out.items()},
             "Sentences kept": count(tally, KEPT),
             "Set apart, as their language is unsure": count(tally, UNSURE),
         },

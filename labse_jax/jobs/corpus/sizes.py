@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from labse_jax.data.groups import Group
-from labse_jax.formats.lines import SKIP_HINT, BadRows
+from labse_jax.formats.reading import Reading
 
 
-def count_by_language(groups: Sequence[Group], skip_bad_rows: bool) -> list[dict[str, Any]]:
+def count_by_language(groups: Sequence[Group], reading: Reading) -> list[dict[str, Any]]:
     """As in the paper, a pair with English counts for its other language alone."""
     monolingual: collections.Counter[str] = collections.Counter()
     bilingual: collections.Counter[str] = collections.Counter()
     for group in groups:
-        rows = sum(1 for _ in group.rows(BadRows(skip_bad_rows, SKIP_HINT)))
+        rows = sum(1 for _ in group.rows(reading))
         if len(group.languages) == 1:
             monolingual[group.languages[0]] += rows
         else:

@@ -4,7 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Literal
 
 from labse_jax.jobs.flags import Flag, Options
-from labse_jax.jobs.shared_options import EncoderOptions
+from labse_jax.jobs.shared_options import EncoderOptions, Encodings
 
 InputLines = Annotated[
     str, Flag("a sentence on each line, a table's column, as a.csv or a.tsv:2, or -", "INPUT")
@@ -32,6 +32,7 @@ class EmbedOptions(EncoderOptions, Options[Embedded]):
     output: Annotated[
         str, Flag("a .npy file, or - for the same; any other name gets LASER's raw rows")
     ]
+    encoding: Encodings = ()
     dtype: Annotated[Literal["float32", "float16"], Flag("how the numbers are stored")] = "float32"
 
     def run(self) -> Embedded:

@@ -9,7 +9,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,17 +18,16 @@ import numpy as np
 from labse_jax import storage
 from labse_jax.display.progress import progress_bar
 from labse_jax.errors import require
-from labse_jax.formats import kinds
-from labse_jax.formats.lines import extension, is_compressed
-from labse_jax.formats.readers import READERS
-from labse_jax.formats.sources import parse_source, read_in_place
+from labse_jax.formats.files import extension, is_compressed
+from labse_jax.formats.registry import PLAIN_TEXT, format_of
+from labse_jax.formats.source_rows import read_in_place
+from labse_jax.formats.sources import parse_source
 from labse_jax.inference.text_embedder import TextEmbedder, counted
 from labse_jax.jobs.embedding.options import Embedded, EmbedOptions
 
 FORMAT = 1
 WINDOW_LINES = 4096
 _WINDOW_CHARACTERS = 32 << 20
-_NOT_VECTORS = {*READERS, *kinds.BY_ENDING, ".txt", ".zip", ".npz", ".pt", ".h5", ".safetensors"}
 
 log = logging.getLogger(__name__)
 
@@ -40,15 +39,19 @@ class Survey:
     path: str
     lines: int
     digest: str
+    encodings: Sequence[str]
+
+    def read(self) -> Iterator[str]:
+        return read_in_place(self.path, self.encodings)
 
 
-def survey(path: str, output: str) -> Survey:
+def survey(path: str, output: str, encodings: Sequence[str] = ()) -> Survey:
     storage.require_writable([output], parse_source(path, 1).paths)
     digest, lines = hashlib.sha256(), 0
-    for line in read_in_place(path):
+    for line in read_in_place(path, encodings):
         digest.update(line.encode() + b"\0")
         lines += 1
-    return Survey(path, lines, digest.hexdigest())
+    return Survey(path, lines, digest.hexdigest(), encodings)
 
 
 def windows(lines: Iterator[str]) -> Iterator[list[str]]:
@@ -128,7 +131,7 @@ def embed_file(
         file.truncate(progress["bytes"])
         if not progress["bytes"]:
             file.write(header)
-        rest = itertools.islice(read_in_place(source.path), progress["rows"], None)
+        rest = itertools.islice(source.read(), progress["rows"], None)
         advance(progress["rows"])
         for vectors, faults in embedder.embed_windows(windows(rest), advance):
             vectors[faults["unreadable"] & blanks_unreadable] = 0
@@ -152,11 +155,13 @@ def embed_file(
 def embed(options: EmbedOptions) -> Embedded:
     output = options.output
     require(
-        extension(output) not in _NOT_VECTORS and not is_compressed(output),
+        format_of(output) is PLAIN_TEXT
+        and extension(output) != ".txt"
+        and not is_compressed(output),
         f"{output}: vectors are written as .npy, or as raw rows to a name such as .bin",
     )
     require(output != storage.STANDARD or not sys.stdout.isatty(), "vectors do not fit a terminal")
-    source, embedder = survey(options.input, options.output), options.embedder()
+    source, embedder = survey(options.input, options.output, options.encoding), options.embedder()
     with progress_bar(source.lines, " lines") as bar:
         faults = embed_file(source, embedder, options.output, options.dtype, bar.update)
     embedder.warn(*faults)

@@ -7,7 +7,13 @@ from typing import Annotated, Any, Literal
 from labse_jax.display.tables import plain_table, printable
 from labse_jax.errors import require
 from labse_jax.jobs.flags import Flag, Options
-from labse_jax.jobs.shared_options import EncoderOptions, EncoderPrecision, Plot, SkipBadRows
+from labse_jax.jobs.shared_options import (
+    EncoderOptions,
+    EncoderPrecision,
+    Encodings,
+    Plot,
+    SkipBadRows,
+)
 
 _SHOWN_ERRORS = 5
 
@@ -58,6 +64,7 @@ class EvaluateOptions(EncoderOptions, Options[Evaluated]):
     ] = None
     match_words: Annotated[bool, Flag("for qe: rate as score --match_words does")] = False
     skip_bad_rows: SkipBadRows = False
+    encoding: Encodings = ()
     plot: Plot = None
 
     def check(self) -> None:
@@ -69,7 +76,10 @@ class EvaluateOptions(EncoderOptions, Options[Evaluated]):
             self.benchmark == "pairs" or len(self.against or ()) <= (self.benchmark == "qe"),
             "--against is for qe, which takes one model, and for pairs",
         )
-        require(self.benchmark == "pairs" or not self.skip_bad_rows, "--skip_bad_rows is for pairs")
+        require(
+            self.benchmark == "pairs" or not (self.skip_bad_rows or self.encoding),
+            "--skip_bad_rows and --encoding are for pairs",
+        )
         require(
             self.benchmark != "pairs" or not self.languages,
             "pairs takes its languages with the file, as --data en-de=FILE",

@@ -11,7 +11,7 @@ from labse_jax.bitext.word_match import word_matches
 from labse_jax.display.progress import is_reporting, progress_bar
 from labse_jax.evaluation import figures
 from labse_jax.evaluation.report import Encode, Report, TableRow
-from labse_jax.formats.lines import SKIP_HINT, BadRows
+from labse_jax.formats.reading import SKIP_HINT, Reading
 from labse_jax.inference.sentence_encoder import SentenceEncoder
 from labse_jax.jobs.evaluation.options import Evaluated, EvaluateOptions
 
@@ -54,9 +54,10 @@ def _quality_estimation(options: EvaluateOptions, languages: list[str]) -> tuple
 def _own_pairs(options: EvaluateOptions) -> tuple[Report, list[TableRow]]:
     from labse_jax.evaluation import pairs
 
-    text = pairs.read(options.data, bad_rows := BadRows(options.skip_bad_rows, SKIP_HINT))
-    if bad_rows.skipped:
-        log.warning("Skipped %d bad row(s)", bad_rows.skipped)
+    reading = Reading(options.skip_bad_rows, options.encoding, SKIP_HINT)
+    text = pairs.read(options.data, reading)
+    if reading.skipped:
+        log.warning("Skipped %d bad row(s)", reading.skipped)
     # All are opened first, so that a wrong name is found before the work.
     waiting = [
         dataclasses.replace(options, model=model).embedder()

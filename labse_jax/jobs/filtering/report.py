@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from labse_jax.bitext.selection import kept_by_threshold
-from labse_jax.formats.sources import Texts
+from labse_jax.formats.source_rows import Texts
 from labse_jax.jobs.filtering.verdicts import Verdict
 
 _EXAMPLES, _SAMPLE, _QUANTILES = 5, 2000, 10

@@ -9,10 +9,12 @@ from labse_jax.bitext.selection import as_written, is_copy
 from labse_jax.display.tables import printable
 from labse_jax.errors import require
 from labse_jax.formats import vector_files
-from labse_jax.formats.documents import is_document
-from labse_jax.formats.lines import extension
-from labse_jax.formats.pair_output import ScoredPair
-from labse_jax.formats.sources import Source, parse_source, read_rows
+from labse_jax.formats.files import extension
+from labse_jax.formats.pair_output import PairOutput
+from labse_jax.formats.registry import format_of
+from labse_jax.formats.rows import ScoredPair
+from labse_jax.formats.source_rows import read_rows
+from labse_jax.formats.sources import Source, parse_source
 from labse_jax.formats.vector_files import Part
 from labse_jax.jobs.bitext.documents import read_sentences
 from labse_jax.jobs.bitext.embedding import ready_made
@@ -59,11 +61,11 @@ def _named_texts(source: Source, job: Job) -> Iterator[tuple[str, str]]:
     for part in source.files:
         file = source.only(part)
         name = f"{printable(os.path.basename(part[0]))}:" * (len(source.paths) > 1)
-        if is_document(part[0]):
-            found = read_sentences(file, job.bad_rows, True, False)
+        if format_of(part[0]).read_document:
+            found = read_sentences(file, job.reading, True, False)
             yield from ((sentence.text, f"{name}{sentence.place}") for sentence in found)
             continue
-        for row in read_rows(file, job.bad_rows):
+        for row in read_rows(file, job.reading):
             yield row.texts[0], next(filter(None, row.others), f"{name}{row.line}")
 
 
@@ -116,14 +118,15 @@ def mine(rule: MineOptions) -> WrittenPairs:
     paths = [path for side in inputs for path in (*side.source.paths, side.vectors) if path]
     rated = parse_source(rule.rated, 2) if rule.rated else None
     paths += rated.paths if rated else []
-    with started(rule, rule, paths, languages, rule.ids or rule.copies == "flag") as job:
+    output = PairOutput.parse(rule.output, [languages], rule.ids or rule.copies == "flag")
+    with started(rule, rule, paths) as job:
         chunks, brought = zip(*(_read(side, rule.ids, job) for side in inputs), strict=True)
         sides, read = distinct_sides(chunks, job), []
         for given, side, whole in zip(inputs, sides, brought, strict=True):
             require(len(side), f"{given.name} holds no sentences")
             read.append((side, whole and ready_made(side.rows_by_part(), whole, job.folder)))
         codes = tuple(side.source.languages[0] for side in inputs)
-        ratings = rated and read_rated(rated, codes, job.bad_rows)
+        ratings = rated and read_rated(rated, codes, job.reading)
         pairs, decoys, is_exact, shortlist = candidates(job, read, rule)
         sample, has_text = pairs.sample(), all(side.has_text for side in inputs)
         threshold, estimates, precisions = (
@@ -174,7 +177,7 @@ def mine(rule: MineOptions) -> WrittenPairs:
             stride=pairs.stride,
         )
         names = ["source_id", "target_id"] * rule.ids + ["copy"] * (rule.copies == "flag")
-        return job.finish(rows(), report, names)
+        return job.finish(output, rows(), report, names)
 
 
 def mine_texts(

@@ -11,7 +11,7 @@ from labse_jax.bitext.margins import MinedPairs
 from labse_jax.bitext.selection import as_written, threshold_for_best_f, threshold_for_precision
 from labse_jax.bitext.threshold import FEWEST, Sample, translation_chances
 from labse_jax.errors import require
-from labse_jax.formats.sources import Texts
+from labse_jax.formats.source_rows import Texts
 from labse_jax.jobs.bitext.embedding import in_runs
 from labse_jax.jobs.bitext.options import Facts
 from labse_jax.jobs.mining.choice import Ranked

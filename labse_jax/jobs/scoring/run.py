@@ -10,9 +10,11 @@ import numpy as np
 
 from labse_jax.bitext.selection import Selection, is_copy, threshold_for_precision
 from labse_jax.errors import require
-from labse_jax.formats.lines import BadRows
-from labse_jax.formats.pair_output import UNPAIRED, ScoredPair
-from labse_jax.formats.sources import OtherColumns, Source, parse_source, read_rows
+from labse_jax.formats.pair_output import UNPAIRED, PairOutput
+from labse_jax.formats.reading import Reading
+from labse_jax.formats.rows import ScoredPair
+from labse_jax.formats.source_rows import OtherColumns, read_rows, with_declared_languages
+from labse_jax.formats.sources import Source, parse_source
 from labse_jax.jobs.bitext import embedding
 from labse_jax.jobs.bitext.job import Workspace, started
 from labse_jax.jobs.bitext.options import Facts, WorkOptions, WrittenPairs
@@ -74,11 +76,11 @@ class RowScorer(Protocol):
 
 
 def _add_rated(
-    rated: Source, corpora: dict[tuple[str, ...], ScoredRows], bad_rows: BadRows
+    rated: Source, corpora: dict[tuple[str, ...], ScoredRows], reading: Reading
 ) -> ScoredRows:
     """Among the rows of its own language pair, which a margin compares it with."""
     corpus = corpora.get(rated.languages) or next(iter(corpora.values()))
-    pairs, corpus.ratings = read_rated(rated, corpus.languages, bad_rows)
+    pairs, corpus.ratings = read_rated(rated, corpus.languages, reading)
     for pair in pairs:
         corpus.add(pair)
     return corpus
@@ -105,11 +107,13 @@ def score(
     labelled = parse_source(how.rated, 2) if how.rated else None
     others = [parse_source(spec, 2) for spec in also_read]
     paths = [path for source in (*sources, *others, labelled) if source for path in source.paths]
-    languages = [language for source in sources for language in source.languages]
+    sources = [file for x in sources for file in with_declared_languages(x, how.reading())]
+    has_others = how.keep_columns or how.copies == "flag"
+    output = PairOutput.parse(how.output, [source.tags for source in sources], has_others)
     selection = Selection(how.threshold, how.top_fraction, how.max_per_language)
     filters = bool(labelled) or selection != Selection()
     drops_copies = how.copies == "drop" or (how.copies is None and filters)
-    with started(work, how, paths, languages, how.keep_columns or how.copies == "flag") as job:
+    with started(work, how, paths) as job:
         corpora: dict[tuple[str, ...], ScoredRows] = {}
         # Each input's corpus, its rows there, whether its sides are turned there, and its tags.
         spans: list[tuple[ScoredRows, range, bool, tuple[str, ...]]] = []
@@ -120,7 +124,7 @@ def score(
             turned &= not (isinstance(work, Similarity) and work.match_words)
             pair = source.languages[::-1] if turned else source.languages
             corpus = corpora[pair] = corpora.get(pair) or ScoredRows(pair, job)
-            for row in read_rows(source, job.bad_rows):
+            for row in read_rows(source, job.reading):
                 corpus.add(
                     row.texts[:: -1 if turned else 1],
                     columns.placed(row) if how.keep_columns else (),
@@ -128,7 +132,7 @@ def score(
             spans.append((corpus, range(corpus.rows, len(corpus.sides[0])), turned, source.tags))
             corpus.rows = len(corpus.sides[0])
         require(any(c.complete.any() for c in corpora.values()), f"{paths[0]} holds no pairs")
-        rated = labelled and _add_rated(labelled, corpora, job.bad_rows)
+        rated = labelled and _add_rated(labelled, corpora, job.reading)
 
         scorer(list(corpora.values()), job)
 
@@ -156,7 +160,9 @@ def score(
                     yield ScoredPair(value, left, right, tags, others)
 
         report = _report(kept, paths[0], scorer.name, selection.threshold, calibration)
-        written = job.finish(rows(), report, ["copy"] * (how.copies == "flag") + columns.names)
+        written = job.finish(
+            output, rows(), report, ["copy"] * (how.copies == "flag") + columns.names
+        )
         if not how.copies and not drops_copies and report.facts["Untranslated copies"]:
             log.warning("Untranslated copies score highest; --copies flag marks them")
     return written

@@ -19,8 +19,9 @@ from labse_jax import storage
 from labse_jax.config.gin_files import load_settings
 from labse_jax.config.settings import Settings
 from labse_jax.errors import UserError, require
-from labse_jax.formats.lines import BadRows
-from labse_jax.formats.sources import parse_source, read_source
+from labse_jax.formats.reading import Reading
+from labse_jax.formats.source_rows import read_source
+from labse_jax.formats.sources import parse_source
 from labse_jax.hardware.processors import resolve_precision
 from labse_jax.inference.likelihood import Likelihood
 from labse_jax.jobs.bitext.job import Workspace
@@ -86,6 +87,7 @@ class ContrastScorer:
     trusted: Sequence[str]
     models: str
     configure: Configure
+    encodings: Sequence[str] = ()
     name: str = "contrastive score"
 
     def __call__(self, corpora: Sequence[ScoredRows], job: Workspace) -> None:
@@ -119,8 +121,9 @@ class ContrastScorer:
             )
             return
         sources = [parse_source(spec, 2) for spec in _of_pair(self.trusted, languages)]
+        reading = Reading(encodings=self.encodings)
         require(
-            sum(1 for source in sources for _ in read_source(source, BadRows())),
+            sum(1 for source in sources for _ in read_source(source, reading)),
             f"--trusted has no pairs for {name}; name its languages as those of PAIRS are named",
         )
 
@@ -137,6 +140,7 @@ class ContrastScorer:
                 "Corpus.pairs": _of_pair(self.noisy, languages),
                 # Only a row with an empty side can have come this far.
                 "Corpus.skip_bad_rows": True,
+                "Corpus.encoding": self.encodings,
                 "Corpus.held_out_fraction": 0,
                 "Translation.selected": (),
                 "Translation.selected_steps": 0,
@@ -162,5 +166,5 @@ def select(options: SelectOptions) -> WrittenPairs:
     configure = functools.partial(load_settings, files, options.gin_bindings, {})
     configure(None)
     models = options.models or f"{options.output.partition(',')[0]}.models"
-    scorer = ContrastScorer(options.pairs, options.trusted, models, configure)
+    scorer = ContrastScorer(options.pairs, options.trusted, models, configure, options.encoding)
     return score(options, WorkOptions(precision=options.precision), scorer, options.trusted)

@@ -32,6 +32,7 @@ def train(options: TrainOptions) -> Trained:
         "Corpus.replay": options.replay,
         "Corpus.validation": options.validation,
         "Corpus.skip_bad_rows": options.skip_bad_rows,
+        "Corpus.encoding": options.encoding,
         "Translation.selected": options.selected,
         "Ranking.miner": options.miner,
         "Run.init": options.init,

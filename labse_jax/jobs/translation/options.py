@@ -6,7 +6,7 @@ from typing import Annotated
 
 from labse_jax.jobs.embedding.options import InputLines
 from labse_jax.jobs.flags import Flag, Options
-from labse_jax.jobs.shared_options import Precision, Table
+from labse_jax.jobs.shared_options import Encodings, Precision, Table
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class TranslateOptions(Options[Table]):
         1.0
     )
     precision: Precision = "auto"
+    encoding: Encodings = ()
 
     def run(self) -> Table:
         from labse_jax.jobs.translation.run import translate

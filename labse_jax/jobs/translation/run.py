@@ -8,10 +8,10 @@ from labse_jax import storage
 from labse_jax.display.progress import progress_bar
 from labse_jax.errors import require
 from labse_jax.evaluation.translation import translation_scores
-from labse_jax.formats import kinds
-from labse_jax.formats.lines import extension, open_compressed
-from labse_jax.formats.readers import READERS
-from labse_jax.formats.sources import parse_source, read_in_place
+from labse_jax.formats.files import open_compressed
+from labse_jax.formats.registry import holds_lines
+from labse_jax.formats.source_rows import read_in_place
+from labse_jax.formats.sources import parse_source
 from labse_jax.inference.translator import Translator
 from labse_jax.jobs.embedding.run import Survey, survey, windows
 from labse_jax.jobs.shared_options import Table
@@ -28,12 +28,12 @@ def read_references(paths: Sequence[str], source: Survey, output: str) -> list[l
     """Blank lines at the end of a file do not make it the longer."""
     if not paths:
         return []
-    needed = _filled_lines(list(read_in_place(source.path)))
+    needed = _filled_lines(list(source.read()))
     require(needed, f"{source.path} holds no text to score")
     references = []
     for path in paths:
         storage.require_writable([output], parse_source(path, 1).paths)
-        lines = list(read_in_place(path))
+        lines = list(read_in_place(path, source.encodings))
         require(
             len(lines) >= needed and _filled_lines(lines) <= source.lines,
             f"a reference needs a line for each of the input's: {source.path} has {needed:,} "
@@ -58,7 +58,7 @@ def translate_file(
     kept: list[str] = []
     done, cut_lines, first_cut = 0, 0, 0
     with open_compressed(output) as file, progress_bar(source.lines, " lines") as bar:
-        for window in windows(read_in_place(source.path)):
+        for window in windows(source.read()):
             part = f"{parts}-{key_of(window)}.json"
             if not is_whole_file(part):
                 storage.write_json(part, translator.translate(window, bar.update))
@@ -83,10 +83,10 @@ def translate_file(
 
 def translate(options: TranslateOptions) -> Table:
     require(
-        extension(options.output) not in {*READERS, *kinds.BY_ENDING} - {".tsv"},
+        holds_lines(options.output),
         f"{options.output}: a translation is written as lines of text",
     )
-    source = survey(options.input, options.output)
+    source = survey(options.input, options.output, options.encoding)
     references = read_references(options.references, source, options.output)
     model = load_translation_model(options.model)
     translator = Translator(model, options.precision, options.beams, options.length_penalty)

@@ -26,7 +26,7 @@ from labse_jax.model_folders.reader import load_model, read_tokenizer
 from labse_jax.model_folders.vocabulary_edits import Pieces, extended, trimmed
 from labse_jax.model_folders.writer import require_free, save_model
 from labse_jax.recipes.finetune.new_pieces import learnt_pieces
-from labse_jax.recipes.preparation import bad_rows_of, count_words, learn_vocabulary, watched_rows
+from labse_jax.recipes.preparation import count_words, learn_vocabulary, reading_of, watched_rows
 from labse_jax.tokens.repair import JOINER
 from labse_jax.tokens.tokenizer import Tokenizer
 
@@ -38,15 +38,15 @@ log = logging.getLogger(__name__)
 def _texts(groups: Sequence[Group], corpus: Corpus) -> Iterator[tuple[str, Sequence[str]]]:
     """Chunks of sentences, each with its language."""
     for group in groups:
-        bad_rows = bad_rows_of(corpus)
-        rows = watched_rows(group, bad_rows)
+        reading = reading_of(corpus)
+        rows = watched_rows(group, reading)
         chunk = list(itertools.islice(rows, _CHUNK_ROWS))
         require(chunk, f"{group.name} has no text")
         while chunk:
             yield from zip(group.languages, zip(*chunk, strict=True), strict=True)
             chunk = list(itertools.islice(rows, _CHUNK_ROWS))
-        if bad_rows.skipped:
-            log.warning("%s: skipped %d bad row(s)", group.name, bad_rows.skipped)
+        if reading.skipped:
+            log.warning("%s: skipped %d bad row(s)", group.name, reading.skipped)
 
 
 def statistics(
@@ -106,7 +106,9 @@ def _noted(model: Model, original: Model, change: str, groups: Sequence[Group]) 
 
 
 def _text_of(options: TextOptions) -> tuple[Sequence[Group], Corpus]:
-    corpus = Corpus(skip_bad_rows=options.skip_bad_rows, held_out_fraction=0)
+    corpus = Corpus(
+        skip_bad_rows=options.skip_bad_rows, encoding=tuple(options.encoding), held_out_fraction=0
+    )
     return gather_groups(options.pairs, options.mono), corpus
 
 

@@ -13,13 +13,13 @@ from labse_jax import storage
 from labse_jax.data.groups import Group, lot
 from labse_jax.display.progress import progress_bar
 from labse_jax.errors import require
-from labse_jax.formats.sources import Texts
+from labse_jax.formats.source_rows import Texts
 from labse_jax.formats.vector_files import Part, Vectors
 from labse_jax.hardware.processors import resolve_precision
 from labse_jax.inference.text_embedder import TextEmbedder
 from labse_jax.model_folders.model import Model
 from labse_jax.recipes.context import Context
-from labse_jax.recipes.preparation import bad_rows_of, evenly_spaced
+from labse_jax.recipes.preparation import evenly_spaced, reading_of
 from labse_jax.sharding import hosts
 from labse_jax.tasks.stages import key_of
 from labse_jax.training.interfaces import Position
@@ -136,7 +136,7 @@ class PairCache:
 
     def _parts(self, group: Group) -> Iterator[tuple[bool, Part]]:
         corpus = self._corpus
-        kept, chosen = evenly_spaced(group, bad_rows_of(corpus), corpus.max_pairs)
+        kept, chosen = evenly_spaced(group, reading_of(corpus), corpus.max_pairs)
         waiting: dict[bool, list[Texts]] = {False: [], True: []}
         with progress_bar(2 * kept, " sentences") as bar:
             for row in chosen:

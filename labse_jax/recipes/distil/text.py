@@ -17,12 +17,12 @@ from labse_jax.data.groups import Group, lot
 from labse_jax.display.progress import progress_bar
 from labse_jax.errors import require
 from labse_jax.formats.array_files import write_arrays
-from labse_jax.formats.sources import Texts
+from labse_jax.formats.source_rows import Texts
 from labse_jax.formats.vector_files import Part, Vectors
 from labse_jax.inference.static import token_counts
 from labse_jax.inference.text_embedder import TextEmbedder
 from labse_jax.recipes.distil.piece_rows import read_in_context
-from labse_jax.recipes.preparation import bad_rows_of, evenly_spaced
+from labse_jax.recipes.preparation import evenly_spaced, reading_of
 from labse_jax.sharding import hosts
 from labse_jax.tasks.stages import key_of
 from labse_jax.training.interfaces import Position
@@ -79,7 +79,7 @@ def lesson_of(
     is_plain, model = len(group.languages) == 1, teacher.model
     in_context = bool(settings.studied_pairs) and model.config.layers > 1
     limit = corpus.max_sentences if is_plain else corpus.max_pairs
-    count, rows = evenly_spaced(group, bad_rows_of(corpus), limit)
+    count, rows = evenly_spaced(group, reading_of(corpus), limit)
     log.info("%s: %s %s", group.name, f"{count:,}", "sentences" if is_plain else "pairs")
     held_out, studied, blocks, parts = list[Texts](), list[Texts](), [], []
     tokenizer = model.tokenizer.changed(prompt="")

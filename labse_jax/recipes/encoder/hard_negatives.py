@@ -14,10 +14,10 @@ from labse_jax.data.groups import Group, lot
 from labse_jax.data.ragged import Columns, Ragged
 from labse_jax.data.shards import FAMILIES, NO_FAMILY, Featurize, negative_columns
 from labse_jax.display.progress import progress_bar
-from labse_jax.formats.sources import Texts
+from labse_jax.formats.source_rows import Texts
 from labse_jax.inference.text_embedder import TextEmbedder
 from labse_jax.model_folders.reader import load_model
-from labse_jax.recipes.preparation import bad_rows_of, watched_rows
+from labse_jax.recipes.preparation import reading_of, watched_rows
 
 POOL_ROWS = 200_000
 # Neighbours beyond those wanted, since the nearest are often translations.
@@ -62,7 +62,7 @@ class WithNegatives:
 
     @functools.cached_property
     def _families(self) -> Families:
-        rows = (watched_rows(group, bad_rows_of(self.corpus)) for group in self.groups)
+        rows = (watched_rows(group, reading_of(self.corpus)) for group in self.groups)
         return Families(np.fromiter((lot(x) for own in rows for row in own for x in row), float))
 
     @functools.cached_property

@@ -14,7 +14,7 @@ import numpy as np
 from labse_jax.config.settings import Pretraining
 from labse_jax.data import tasks
 from labse_jax.data.masking import Masker
-from labse_jax.data.mixture_reader import Reading
+from labse_jax.data.mixture_reader import MixtureSpec
 from labse_jax.data.shards import SIDES, Prepared, read_shard
 from labse_jax.data.streams import MaskedStream
 from labse_jax.errors import require
@@ -89,14 +89,14 @@ class Pretrainer:
             self._pairs, self._mono, self._tokenizer, temperature, tlm_share
         )
 
-    def _stream(self, reading: Reading, groups: int) -> MaskedStream:
+    def _stream(self, reading: MixtureSpec, groups: int) -> MaskedStream:
         return MaskedStream(reading, groups, self._last.shape, self._tokenizer.pad_id, self._masker)
 
     @functools.cached_property
     def _log_frequencies(self) -> np.ndarray:
         """Of the pieces, from the first shards of each group."""
         counts = np.zeros(self._last.config.vocab_size)
-        reading = Reading(self._mixture(self._settings.tlm_share), self._last.shape.length, 0)
+        reading = MixtureSpec(self._mixture(self._settings.tlm_share), self._last.shape.length, 0)
         total = 0
         for group, share in reading.group_shares():
             own = np.zeros_like(counts)
@@ -125,7 +125,7 @@ class Pretrainer:
         """The same masked batches at every evaluation, and on every host."""
         layout, batches = self._context.layout, {}
         for name, tlm_share in {"mlm": 0.0, "tlm": 1.0}.items():
-            reading = Reading(
+            reading = MixtureSpec(
                 self._mixture(tlm_share), self._last.shape.length, 0, split="validation"
             )
             if reading.rates() and (self._pairs or name == "mlm"):

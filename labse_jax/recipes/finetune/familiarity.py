@@ -5,7 +5,7 @@ import logging
 import numpy as np
 
 from labse_jax.data.groups import Group
-from labse_jax.formats.lines import BadRows
+from labse_jax.formats.reading import Reading
 from labse_jax.inference.text_embedder import TextEmbedder
 from labse_jax.models.unit_vectors import unit_rows
 from labse_jax.recipes.held_out import sample_of
@@ -19,9 +19,9 @@ _FAMILIAR = 0.73
 log = logging.getLogger(__name__)
 
 
-def familiarity(group: Group, bad_rows: BadRows, start: TextEmbedder, adds_pieces: bool) -> float:
+def familiarity(group: Group, reading: Reading, start: TextEmbedder, adds_pieces: bool) -> float:
     """0 if translations are no closer than other sentences, and 1 if they have one vector."""
-    pairs = sample_of(group, bad_rows, _PAIRS)
+    pairs = sample_of(group, reading, _PAIRS)
     if len(pairs) < _FEWEST_PAIRS:
         return 0.0 if adds_pieces else 1.0
     vectors = unit_rows(start.embed([text for pair in pairs for text in pair])[0])

@@ -16,15 +16,16 @@ from labse_jax.data.shards import MANIFEST, Preparation, Prepared
 from labse_jax.data.word_counts import WordCounts
 from labse_jax.display.progress import progress_bar
 from labse_jax.errors import require
-from labse_jax.formats.lines import BadRows
-from labse_jax.formats.sources import Texts, parse_either
+from labse_jax.formats.reading import Reading
+from labse_jax.formats.source_rows import Texts
+from labse_jax.formats.sources import parse_either
 from labse_jax.inference.text_embedder import TextEmbedder
 from labse_jax.model_folders.model import Model
 from labse_jax.model_folders.vocabulary_edits import Pieces, extended
 from labse_jax.recipes.context import Context
 from labse_jax.recipes.finetune.familiarity import familiarity
 from labse_jax.recipes.finetune.new_pieces import distinctive_pieces, overused_pieces
-from labse_jax.recipes.preparation import bad_rows_of, count_words, min_shards, prepare
+from labse_jax.recipes.preparation import count_words, min_shards, prepare, reading_of
 from labse_jax.sharding import hosts
 from labse_jax.tokens.tokenizer import RESERVED, Tokenizer
 
@@ -63,7 +64,7 @@ class FinetuneText:
         context, settings, start = self._context, self._settings, self._start
         adds = bool(settings.new_pieces)
         known_well = {
-            group.name: familiarity(group, bad_rows_of(context.corpus), self.embedder, adds)
+            group.name: familiarity(group, reading_of(context.corpus), self.embedder, adds)
             for group in context.groups
         }
         words = count_words(context.groups, context.corpus, first_side_as=_KNOWN)
@@ -98,13 +99,13 @@ class FinetuneText:
     def _replayed_words(self) -> dict[str, float]:
         """With how often the pairs must use a piece of each, for that piece to be trained."""
         corpus, ratio = self._context.corpus, self._settings.replay_ratio
-        words, bad_rows = WordCounts(Tokenizer.from_pieces(RESERVED)), bad_rows_of(corpus)
+        words, reading = WordCounts(Tokenizer.from_pieces(RESERVED)), reading_of(corpus)
         for group in self._replay_files():
             # Files need not name their languages, so each column counts as one.
             names = (f"{group.name} {at}" if ratio else "" for at in range(len(group.languages)))
-            words.add(group.rows(bad_rows), tuple(names))
-        if bad_rows.skipped:
-            log.warning("replay: skipped %d bad row(s)", bad_rows.skipped)
+            words.add(group.rows(reading), tuple(names))
+        if reading.skipped:
+            log.warning("replay: skipped %d bad row(s)", reading.skipped)
         counts = words.smoothed(self._context.vocabulary.smoothing)
         return {word: count * (ratio or np.inf) for word, count in counts.items()}
 
@@ -152,10 +153,10 @@ class FinetuneText:
 
         def make() -> None:
             log.info("Embedding the text to replay")
-            bad_rows = bad_rows_of(corpus := self._context.corpus)
+            reading = reading_of(corpus := self._context.corpus)
             how = Preparation(self._featurize, 0, None, min_shards(corpus), self._context.run.seed)
-            rows = ((text, text) for text in self._replay_sample(bad_rows))
-            how.write(folder, "replay", (), rows, bad_rows)
+            rows = ((text, text) for text in self._replay_sample(reading))
+            how.write(folder, "replay", (), rows, reading)
 
         hosts.once(f"{folder}/{MANIFEST}", make)
         prepared = Prepared.read(folder)
@@ -173,14 +174,14 @@ class FinetuneText:
             for one in [source.only(part) for part in source.files] or [source]
         ]
 
-    def _replay_sample(self, bad_rows: BadRows) -> Iterator[str]:
+    def _replay_sample(self, reading: Reading) -> Iterator[str]:
         """An equal part from each file, so that small languages count as much as large ones."""
         parts = [(group, slice(None)) for group in self._replay_files()]
         parts += [(group, slice(1)) for group in self._context.groups]
         quota = max(1, self._settings.max_replay // len(parts))
         held_out = self._context.corpus.held_out_fraction
         for group, sides in parts:
-            rows = (row[sides] for row in group.rows(bad_rows) if lot(row[0]) >= held_out)
+            rows = (row[sides] for row in group.rows(reading) if lot(row[0]) >= held_out)
             # Ranked by a second lot, or every file would give the same English sentences.
             chosen = heapq.nsmallest(quota, rows, key=lambda row: lot(" ".join(row) + " "))
             yield from list(dict.fromkeys(text for row in chosen for text in row))[:quota]

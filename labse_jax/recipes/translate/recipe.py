@@ -23,7 +23,7 @@ from labse_jax.models.encoder import Params
 from labse_jax.objectives.translation import TranslationObjective
 from labse_jax.recipes.context import Context, Planned, fetch
 from labse_jax.recipes.outcome import Outcome, TranslationOutcome
-from labse_jax.recipes.preparation import bad_rows_of, prepare, watched_rows
+from labse_jax.recipes.preparation import prepare, reading_of, watched_rows
 from labse_jax.sharding import hosts
 from labse_jax.tokens.pieces import SentencePieces
 from labse_jax.training.interfaces import Position
@@ -105,7 +105,7 @@ def _learn_pieces(context: Context, group: Group) -> SentencePieces:
 
     def make() -> None:
         log.info("Learning a vocabulary of up to %s pieces", f"{size:,}")
-        rows = HeldOut(corpus.held_out_fraction).without(watched_rows(group, bad_rows_of(corpus)))
+        rows = HeldOut(corpus.held_out_fraction).without(watched_rows(group, reading_of(corpus)))
         sample = heapq.nsmallest(_PAIRS_FOR_THE_VOCABULARY, rows, lambda row: lot("\t".join(row)))
         require(sample, f"{group.name} has no rows to train on")
         texts = [text for row in sample for text in row]

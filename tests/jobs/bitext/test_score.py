@@ -55,7 +55,7 @@ def test_the_top_fraction_and_the_cap_hold_for_each_language_pair(rows, write, c
     def best(german, french):
         kept = [*np.argsort(-cosines[:20])[:german], *20 + np.argsort(-cosines[20:])[:french]]
         order = [*range(10), *range(20, 30), *range(10, 20)]
-        return [PAIRS[at][:: -1 if 10 <= at < 20 else 1] for at in order if at in kept]
+        return [PAIRS[at] for at in order if at in kept]
 
     assert [row[1:] for row in rows("score", *specs, "--top_fraction=0.5")] == best(10, 5)
     assert [row[1:] for row in rows("score", *specs, "--max_per_language=7")] == best(7, 7)

@@ -76,11 +76,11 @@ def test_duplicates_go_across_inputs_pieces_buckets_and_writers(clean, out, tmp_
 def test_a_rerun_redoes_no_finished_input(cli, clean, inputs, out, monkeypatch):
     read, seen = parts.read_documents, []
 
-    def fail_at_first_on_the_dump(path, damaged):
+    def fail_at_first_on_the_dump(path, *others):
         seen.append(path)
         if seen.count("in/b.xml") == 1 and path == "in/b.xml":
             raise OSError("the disk is full")
-        return read(path, damaged)
+        return read(path, *others)
 
     monkeypatch.setattr(parts, "read_documents", fail_at_first_on_the_dump)
     assert clean("in/a.warc.gz")[0] == 0
