@@ -7,7 +7,7 @@ keywords are the flags of the command that has the same name, and `progress=True
 
 import contextlib
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,9 @@ from labse_jax import jobs
 from labse_jax.display.progress import reporting
 from labse_jax.errors import UserError, require
 from labse_jax.inference.sentence_encoder import SentenceEncoder
+from labse_jax.inference.text_inputs import pairs_of, texts_of
 from labse_jax.jobs.alignment.options import Aligning
+from labse_jax.jobs.alignment.run import Link, align_texts
 from labse_jax.jobs.bitext.job import Workspace, workspace
 from labse_jax.jobs.evaluation.options import Evaluated
 from labse_jax.jobs.filtering.options import Judging
@@ -36,49 +38,25 @@ class Match(NamedTuple):
     target: int
 
 
-class _Link(NamedTuple):
+class FlaggedMatch(NamedTuple):
+    """A `Match` with the column that `copies="flag"` adds: whether both sides are the same text."""
+
     score: float
-    source: tuple[int, ...]
-    target: tuple[int, ...]
+    source: int
+    target: int
+    copy: bool
 
 
-class Link(_Link):
-    """A sentence without a partner has no indexes on the other side, and scores -1.
-
-    `confidence` is the chance that the group is exactly right.
-    """
-
-    confidence: float = 1.0
-
-
-def _text(value: Any, place: str) -> str:
-    if isinstance(value, str):
-        return value.strip()
-    # As pandas marks an empty cell.
-    is_missing = value is None or str(value) in ("nan", "<NA>")
-    require(is_missing, f"{place} is {type(value).__name__}, not str")
-    return ""
+def _languages(languages: Sequence[str] | None) -> tuple[str, ...]:
+    if languages is None:
+        return UNKNOWN, UNKNOWN
+    codes = list(texts_of(languages, "languages"))
+    require(len(codes) == 2, 'languages must be two codes, as ("en", "de")')
+    return tuple(map(canonical_language, codes))
 
 
-def _items(values: Any, name: str) -> Iterator[tuple[int, Any]]:
-    require(
-        isinstance(values, Iterable) and not isinstance(values, str | bytes | Mapping),
-        f"{name} must be a list or another iterable, not {type(values).__name__}; "
-        "labse_jax.jobs takes files",
-    )
-    # A DataFrame would give the names of its columns.
-    return enumerate(values.itertuples(index=False) if hasattr(values, "itertuples") else values)
-
-
-def _texts(values: Iterable[str], name: str) -> Iterator[str]:
-    return (_text(value, f"{name}[{index}]") for index, value in _items(values, name))
-
-
-def _pairs(values: Iterable[Sequence[str]]) -> Iterator[list[str]]:
-    for index, pair in _items(values, "pairs"):
-        texts = list(_texts(pair, f"pairs[{index}]"))
-        require(len(texts) == 2, f"pairs[{index}] has {len(texts)} text(s), not 2")
-        yield texts
+def _sentences(values: Iterable[str], name: str, language: str = UNKNOWN) -> Iterator[str]:
+    return map(str.strip, texts_of(values, name, language))
 
 
 @contextlib.contextmanager
@@ -91,7 +69,11 @@ def _working(options: Any) -> Iterator[Workspace]:
 
 
 def score(
-    pairs: Iterable[Sequence[str]], model: Path | SentenceEncoder = DEFAULT_MODEL, **options: Any
+    pairs: Iterable[Sequence[str]],
+    model: Path | SentenceEncoder = DEFAULT_MODEL,
+    *,
+    languages: Sequence[str] | None = None,
+    **options: Any,
 ) -> np.ndarray:
     """A score for each (source, target): its cosine, or -1 if a side is empty.
 
@@ -104,7 +86,7 @@ def score(
 
     how = Similarity(model=model, **options)
     with _working(how) as space:
-        return score_texts(_pairs(pairs), how, space)
+        return score_texts(pairs_of(pairs, _languages(languages)), how, space)
 
 
 def judge(
@@ -118,12 +100,10 @@ def judge(
     Example:
         labse_jax.judge([("Take 5 mg.", "Nehmen Sie 50 mg.")], languages=("en", "de"))
     """
-    codes = [UNKNOWN] * 2 if languages is None else list(_texts(languages, "languages"))
-    require(len(codes) == 2, 'languages must be two codes, as ("en", "de")')
-    named = tuple(code if languages is None else canonical_language(code) for code in codes)
+    named = _languages(languages)
     how = Judging(model=model, **options)
     with _working(how) as space:
-        return list(Judgement([(named, _pairs(pairs))], how, space).verdicts())
+        return list(Judgement([(named, pairs_of(pairs, named))], how, space).verdicts())
 
 
 def mine(
@@ -131,7 +111,7 @@ def mine(
     targets: Iterable[str],
     model: Path | SentenceEncoder = DEFAULT_MODEL,
     **options: Any,
-) -> list[Match]:
+) -> list[Match] | list[FlaggedMatch]:
     """The translations in two collections, best first. A repeated sentence has its first index.
 
     Example:
@@ -142,14 +122,19 @@ def mine(
 
     how = Matching(model=model, **options)
     with _working(how) as space:
-        found = mine_texts(_texts(sources, "sources"), _texts(targets, "targets"), how, space)
-        return list(map(Match._make, found))
+        sides = _sentences(sources, "sources"), _sentences(targets, "targets")
+        found = mine_texts(*sides, how, space)
+        if how.copies == "flag":
+            return list(map(FlaggedMatch._make, found))
+        return [Match(score, source, target) for score, source, target, _ in found]
 
 
 def align(
     sources: Iterable[str],
     targets: Iterable[str],
     model: Path | SentenceEncoder = DEFAULT_MODEL,
+    *,
+    languages: Sequence[str] | None = None,
     **options: Any,
 ) -> list[Link]:
     """The sentences of a document and of its translation, in groups that mean the same, in order.
@@ -158,16 +143,11 @@ def align(
         for group in labse_jax.align(english, german):
             print([english[i] for i in group.source], [german[i] for i in group.target])
     """
-    from labse_jax.jobs.alignment.run import align_texts
-
     how = Aligning(model=model, **options)
     with _working(how) as space:
-        found = align_texts(_texts(sources, "sources"), _texts(targets, "targets"), how, space)
-        links = []
-        for *fields, confidence in found:
-            links.append(Link._make(fields))
-            links[-1].confidence = confidence
-        return links
+        named = _languages(languages)
+        sides = _sentences(sources, "sources", named[0]), _sentences(targets, "targets", named[1])
+        return list(align_texts(sides, named, how, space))
 
 
 def train(

@@ -175,6 +175,7 @@ def require_writable(outputs: Iterable[str], inputs: Iterable[str] = ()) -> None
         is_folder = path.endswith("/") or filesystem(path).isdir(path)
         require(not is_folder, f"{path} is a folder; name a file")
         if not is_remote(path):
+            remove_abandoned_partials(*os.path.split(real(path)))
             folder = next(parent for parent in Path(real(path)).parents if parent.exists())
             require(folder.is_dir(), f"{path} cannot be written: {folder} is not a folder")
             require(os.access(folder, os.W_OK), f"{path} cannot be written: {folder} is read-only")
@@ -207,6 +208,43 @@ def _partial_name(path: str) -> str:
 
 
 @contextlib.contextmanager
+def _in_use(path: str) -> Iterator[None]:
+    """Holds an advisory lock on a file or folder, which ends with the process however that ends.
+
+    Raises:
+        BlockingIOError: If another writer holds it.
+    """
+    if sys.platform == "win32":
+        # There an open file cannot be deleted, which protects it as well.
+        yield
+        return
+    import fcntl
+
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            # Some network file systems have no locks.
+            if isinstance(error, BlockingIOError):
+                raise
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def remove_abandoned_partials(folder: str, name: str | None = None) -> None:
+    """Deletes what killed runs left of the local file `name`, or of all in and below `folder`."""
+    stem = "**/.*" if name is None else f".{escape(name[:50])}"
+    for partial in list(Path(folder).glob(f"{stem}.{'[0-9a-f]' * 8}{PARTIAL_SUFFIX}")):
+        with contextlib.suppress(OSError), _in_use(str(partial)):
+            if partial.is_dir():
+                shutil.rmtree(partial)
+            else:
+                partial.unlink()
+
+
+@contextlib.contextmanager
 def whole_file(path: str) -> Iterator[IO[bytes]]:
     """Yields a local file that becomes `path` once the block has finished, or else the stream."""
     if path == STANDARD:
@@ -226,7 +264,7 @@ def whole_file(path: str) -> Iterator[IO[bytes]]:
         return
     partial = _partial_name(real(path))
     try:
-        with naming(path), open(partial, "wb") as file:
+        with naming(path), open(partial, "wb") as file, _in_use(partial):
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -265,10 +303,11 @@ def whole_folder(path: str, marker: str) -> Iterator[Path]:
                 filesystem(path).put_file(str(file), f"{path}/{file.relative_to(scratch)}")
         return
     path = real(path)
+    remove_abandoned_partials(*os.path.split(path))
     partial, replaced = _partial_name(path), _partial_name(path)
     os.mkdir(partial)
     try:
-        with naming(path):
+        with naming(path), _in_use(partial):
             yield Path(partial)
         if os.path.isdir(path):
             os.rename(path, replaced)

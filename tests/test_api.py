@@ -1,11 +1,13 @@
 """Each function beside its command."""
 
+import pickle
 import pydoc
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import pyarrow
 import pytest
 
 import labse_jax
@@ -94,11 +96,48 @@ def test_pandas_columns_are_counted_by_position_and_may_have_holes(model_folder)
     assert {match[1:] for match in found} == {(0, 2), (1, 1)}
 
 
+@pytest.mark.peers
+def test_encode_takes_a_frames_column_and_its_holes(model_folder):
+    import pandas
+
+    encoder = SentenceEncoder(model_folder)
+    frame = pandas.DataFrame({"words": [SOURCES[0], None, SOURCES[1]], "number": [1, 2, 3]})
+    expected = encoder.encode([SOURCES[0], "", SOURCES[1]])
+    for given in (frame[["words"]], frame["words"], frame.rename(columns={"number": "n"})):
+        np.testing.assert_array_equal(encoder.encode(given), expected)
+    assert encoder.similarity(frame[["words"]], pandas.Series(list(expected))).shape == (3, 3)
+    with pytest.raises(UserError, match="pass only those with the text"):
+        encoder.encode(pandas.DataFrame(PAIRS, columns=["left", "right"]))
+
+
+def test_the_rows_of_a_hugging_face_dataset_are_pairs(model_folder):
+    rows = [{"id": n, "translation": {"de": de, "en": en}} for n, (en, de) in enumerate(PAIRS)]
+    expected = labse_jax.judge(PAIRS, ("en", "de"), model_folder)
+    for given in (rows, [row["translation"] for row in rows], pyarrow.Table.from_pylist(rows)):
+        assert labse_jax.judge(given, ("en", "de"), model_folder) == expected
+    scores = labse_jax.score(PAIRS, model_folder)
+    np.testing.assert_allclose(labse_jax.score(rows, model_folder), scores, atol=0.01)
+
+
+def test_mine_flags_copies(model_folder):
+    options = {"copies": "flag", "margin": "absolute", "threshold": -1}
+    found = labse_jax.mine(SOURCES[:2], [TARGETS[0], SOURCES[1]], model_folder, **options)
+    assert [match[1:] for match in found] == [(1, 1, True), (0, 0, False)]
+
+
+def test_align_splits_paragraphs_and_its_links_are_whole_values(model_folder):
+    paragraphs = ["", "Abc def. Gha bcd."]
+    links = labse_jax.align(paragraphs, paragraphs, model_folder, split=True)
+    assert [(x.source, x.source_text) for x in links] == [((1,), "Abc def."), ((1,), "Gha bcd.")]
+    assert pickle.loads(pickle.dumps(links)) == links and 0 < links[0]._asdict()["confidence"] <= 1
+
+
 @pytest.mark.parametrize(
     ("pairs", "options", "cause"),
     [
         ("pairs.tsv", {}, "labse_jax.jobs takes files"),
         ([("a", 3)], {}, r"pairs\[0\]\[1\] is int"),
+        ([("a", "b\ud83d")], {}, r"pairs\[0\]\[1\] holds the lone surrogate"),
         ([("a", "b", "c")], {}, "3 text"),
         (PAIRS, {"margin": "wide"}, "margin"),
     ],

@@ -14,6 +14,7 @@ CAT, COST = (
     ("The cat sleeps.", "Die Katze schläft."),
     ("It costs 3.50 euros.", "Es kostet 3,50 Euro."),
 )
+DOGS = "Dogs must be kept on a lead while they are on board the ship."
 HARBOUR = "The harbour was rebuilt after the great storm of that winter."
 
 
@@ -138,6 +139,21 @@ class TestWithLabse:
         rows = run(jobs.align, "en=headings.en", "de=headings.de")
         assert [row[1] for row in rows] == Path("headings.en").read_text().splitlines()
         assert [row[2] for row in rows if row[2]] == Path("headings.de").read_text().splitlines()
+
+    @pytest.mark.parametrize("folders", [("site/en", "site/de"), ("site", "site")])
+    def test_a_site_gives_its_translations_and_nothing_else(self, run, folders):
+        rows = run(jobs.align, f"en=folders/{folders[0]}", f"de=folders/{folders[1]}")
+        assert [row[2].split()[1] for row in rows if all(row)] == [
+            "Inselfähre",
+            "Fähre",
+            "werden",
+            "Winter",
+        ]
+        assert [row[1] + row[2] for row in rows if not all(row)] == [DOGS, DOGS]
+
+    def test_unrelated_texts_give_no_pairs(self, run):
+        rows = run(jobs.align, "en=folders/unrelated.en", "de=folders/unrelated.de")
+        assert len(rows) == 6 and not any(map(all, rows))
 
     def test_pages_are_not_paired_by_their_template(self, run):
         rows = run(jobs.align, "en=hotels/en", "de=hotels/de", ids=True)

@@ -24,18 +24,43 @@ def cells_of_record(number: int, record: Any, wanted: Wanted) -> Cells:
         record = {f"column_{at}": field for at, field in enumerate(record, 1)}
     if not isinstance(record, Mapping):
         return Cells(number, _checked(record if isinstance(record, list) else [record], sides))
-    translations = _translations(record, wanted)
-    fields = dict(translations)
-    for key, field in record.items():
-        if key != "translation" or not translations:
-            fields[f"{key}_" if key in translations else key] = field
+    fields, columns = find_fields(record, wanted)
     keys = tuple(fields)
-    columns = _columns(keys, tuple(translations), wanted)
+    if columns is None:
+        raise ValueError(_expected_keys(keys, wanted))
     # A table's missing cell is an empty text.
     texts = ["" if fields[keys[at]] is None else fields[keys[at]] for at in columns]
     others = {key: fields[key] for at, key in enumerate(keys) if at not in columns}
     cells = _checked(texts, sides) + list(map(_as_cell, others.values()))
     return Cells(number, cells, list(map(_as_cell, others)), _languages_of_keys(keys, columns))
+
+
+def find_fields(
+    record: Mapping[Any, Any], wanted: Wanted
+) -> tuple[dict[str, Any], tuple[int, ...] | None]:
+    """A record's fields, with those of `translation` first, and the positions of the texts.
+
+    The positions are None if the keys do not tell them.
+
+    Raises:
+        ValueError: If the keys name other languages than the wanted ones.
+    """
+    translations = _translations(record, wanted)
+    fields = dict(translations)
+    for key, field in record.items():
+        if key != "translation" or not translations:
+            fields[f"{key}_" if key in translations else str(key)] = field
+    if positions := tuple(column for column in wanted.columns if isinstance(column, int)):
+        return fields, positions if max(positions) < len(fields) else None
+    if wanted.columns:
+        return fields, _find_keys(tuple(fields), wanted)
+    if columns := _find_keys(tuple(translations or fields), wanted):
+        return fields, columns
+    # The keys of `translation` are languages, however rare.
+    is_unnamed_pair = len(translations) == 2 and wanted.languages == (UNKNOWN, UNKNOWN)
+    if is_unnamed_pair or len(fields) == len(wanted.languages) == 1:
+        return fields, tuple(range(len(wanted.languages)))
+    return fields, None
 
 
 def _checked(values: list[Any], sides: int) -> list[str]:
@@ -76,21 +101,14 @@ def _translations(record: Mapping[str, Any], wanted: Wanted) -> Mapping[str, Any
     return dict(sorted(texts.items()))
 
 
-def _columns(keys: tuple[str, ...], translated: tuple[str, ...], wanted: Wanted) -> tuple[int, ...]:
-    """The positions of the texts in `keys`, which begin with the `translated` ones."""
-    if positions := tuple(column for column in wanted.columns if isinstance(column, int)):
-        if max(positions) >= len(keys):
-            raise ValueError(f"there is no column {max(positions) + 1}; found {list(keys)[:8]}")
-        return positions
-    if columns := _find_keys(translated if translated and not wanted.columns else keys, wanted):
-        return columns
-    if len(keys) == len(wanted.languages) == 1 and not wanted.columns:
-        return (0,)
+def _expected_keys(keys: tuple[str, ...], wanted: Wanted) -> str:
+    if positions := [column for column in wanted.columns if isinstance(column, int)]:
+        return f"there is no column {max(positions) + 1}; found {list(keys)[:8]}"
     usual = '"text"' if len(wanted.languages) == 1 else '"source" and "target"'
     example = ",".join(["KEY"] * len(wanted.languages))
     expected = " and ".join(map(repr, wanted.columns))
     expected = expected or f"{usual}, language codes, or keys chosen as FILE:{example}"
-    raise ValueError(f"expected the keys {expected}; found {list(keys)[:8]}")
+    return f"expected the keys {expected}; found {list(keys)[:8]}"
 
 
 def _as_cell(value: object) -> str:

@@ -12,6 +12,7 @@ import numpy as np
 from labse_jax.display.progress import progress_bar
 from labse_jax.errors import UserError, require
 from labse_jax.inference.text_embedder import TextEmbedder, counted
+from labse_jax.inference.text_inputs import texts_of
 from labse_jax.model_folders import meaning
 from labse_jax.model_folders.hub import DEFAULT_MODEL
 from labse_jax.model_folders.writer import save_model
@@ -35,6 +36,11 @@ def _refuse(arguments: dict[str, Any]) -> None:
         if not (is_met or is_unset or value == _HARMLESS.get(name, False)):
             advice = "; JAX_PLATFORMS chooses the device" if name == "device" else ""
             raise UserError(f"SentenceEncoder cannot honour {name}={value!r}{advice}")
+
+
+def _holds_vectors(items: Any) -> bool:
+    """Whether a list or array holds numbers or rows of them, as against sentences."""
+    return len(items) > 0 and all(np.asarray(x).dtype.kind in "fiuV" for x in items[:100])
 
 
 class SentenceEncoder:
@@ -164,10 +170,9 @@ class SentenceEncoder:
         `convert_to_numpy`, the rows come as a list.
         """
         _refuse(others)
-        texts = [sentences] if isinstance(sentences, str) else list(sentences)
-        for index, text in enumerate(texts):
-            if not isinstance(text, str):
-                raise TypeError(f"sentence {index} is {type(text).__name__}, not str")
+        texts = list(
+            texts_of([sentences] if isinstance(sentences, str) else sentences, "sentences")
+        )
         embedder = self._prompted(prompt, prompt_name)
         if truncate_dim is not None:
             usage = dataclasses.replace(embedder.model.usage, truncate_dim=truncate_dim)
@@ -220,8 +225,12 @@ class SentenceEncoder:
         return np.vecdot(first, second)
 
     def _rows(self, items: Any) -> np.ndarray:
-        items = items if isinstance(items, str | np.ndarray) else list(items)
-        if isinstance(items, str) or not len(items) or isinstance(items[0], str):
+        """Vectors as they are, or those of sentences, with unit length if cosines are wanted."""
+        if hasattr(items, "itertuples"):
+            items = items.to_numpy() if _holds_vectors(items.to_numpy()) else items
+        elif not isinstance(items, str | np.ndarray):
+            items = list(items)
+        if not (isinstance(items, list | np.ndarray) and _holds_vectors(items)):
             items = self.encode(items)
         rows = np.atleast_2d(np.asarray(items, np.float32))
         return unit_rows(rows) if self.similarity_fn_name == "cosine" else rows

@@ -67,6 +67,7 @@ def locked(workdir: str) -> Iterator[None]:
     with storage.exclusively(
         f"{workdir}/{storage.LOCK}", f"another process is training in {workdir}"
     ):
+        storage.remove_abandoned_partials(workdir)
         yield
 
 

@@ -25,6 +25,7 @@ def scratch_folder(path: str, keep: bool) -> Iterator[str]:
             os.makedirs(folder, exist_ok=True)
             refusal = f"another process is working in {path}"
             stack.enter_context(storage.exclusively(f"{folder}/{storage.LOCK}", refusal))
+            storage.remove_abandoned_partials(folder)
         if storage.exists(f"{folder}/{RECORD}"):
             keep |= storage.read_versioned(f"{folder}/{RECORD}", FORMAT)["keep"]
         storage.write_json(f"{folder}/{RECORD}", {"format": FORMAT, "keep": keep})

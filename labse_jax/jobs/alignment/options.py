@@ -13,7 +13,7 @@ from labse_jax.jobs.bitext.options import (
 )
 from labse_jax.jobs.flags import Flag, Options
 
-_SIDE = "text, HTML, Markdown, DOCX, ODT, PDF or subtitles, or a folder of them, as de=book.pdf"
+_SIDE = "text, HTML, Markdown, DOCX, ODT, EPUB, PDF, subtitles or a folder, as de=book.pdf"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +30,11 @@ class Aligning(WorkOptions, Options[WrittenPairs]):
     max_group: Annotated[
         int, Flag("the most sentences on one side of a group", "N", 1, LONGEST_GROUP)
     ] = LONGEST_GROUP
-    copies: Annotated[Copies, Flag(COPIES_HELP)] = "keep"
+    copies: Annotated[
+        Copies | None, Flag(f"{COPIES_HELP} (default: untranslated prose stays unaligned)")
+    ] = None
+    split: Annotated[bool, Flag("plain lines are paragraphs: split them into sentences")] = False
+    unwrap: Annotated[bool, Flag("first join the lines between blank ones")] = False
 
 
 @dataclass(frozen=True)
@@ -40,8 +44,6 @@ class AlignOptions(Aligning, OutputOptions):
     source: Annotated[str, Flag(_SIDE, "SOURCE")]
     target: Annotated[str, Flag(_SIDE, "TARGET")]
     _: KW_ONLY
-    split: Annotated[bool, Flag("plain lines are paragraphs: split them into sentences")] = False
-    unwrap: Annotated[bool, Flag("first join the lines between blank ones")] = False
     ids: Annotated[bool, Flag("add each side's line numbers as two columns")] = False
     confidence: Annotated[bool, Flag("add each group's confidence as a column")] = False
 

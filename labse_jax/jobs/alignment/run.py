@@ -1,60 +1,96 @@
 """Aligns two documents, or pairs up and aligns those of two folders."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from labse_jax.bitext.alignment.documents import own_weights, pair_documents
+from labse_jax.bitext.alignment.untranslated import untranslated_prose
 from labse_jax.bitext.selection import as_written, is_copy
-from labse_jax.formats.pair_output import UNPAIRED, PairOutput
+from labse_jax.formats.documents.units import Unit
+from labse_jax.formats.pair_output import PairOutput
 from labse_jax.formats.rows import ScoredPair
 from labse_jax.formats.sources import parse_source
 from labse_jax.formats.vector_files import Vectors
+from labse_jax.jobs.alignment.folders import chosen_files
+from labse_jax.jobs.alignment.groups import Groups
 from labse_jax.jobs.alignment.options import Aligning, AlignOptions
 from labse_jax.jobs.alignment.sides import Side
 from labse_jax.jobs.alignment.task import AlignDocuments
+from labse_jax.jobs.bitext.documents import sentences_of_lines
 from labse_jax.jobs.bitext.embedding import embedded, embedding_stage
 from labse_jax.jobs.bitext.job import Workspace, started
 from labse_jax.jobs.bitext.options import Facts, WrittenPairs
 from labse_jax.jobs.bitext.report import ScoreReport
 from labse_jax.tasks.stages import Stage
 
-_NAMED_UNPAIRED = 5
+_LOGGED_UNPAIRED = 5
+# The report marks a group whose confidence is lower.
 _DOUBTFUL = 0.8
-_REVIEWED = 20_000
+_REVIEWED_GROUPS = 20_000
 
 log = logging.getLogger(__name__)
 
 
-class _Groups(NamedTuple):
-    """`bounds` are rows of the two sides: start and stop of the source, then of the target."""
+class Link(NamedTuple):
+    """A group of sentences that translate each other, or one sentence without a partner.
 
-    bounds: np.ndarray
-    cosines: np.ndarray
-    confidences: np.ndarray
+    Attributes:
+        score: The cosine of the two sides, or -1 if one is empty.
+        source: The positions of the source's sentences in the input.
+        target: The same for the target.
+        confidence: The probability that the group is exactly right.
+        source_text: The source's sentences, joined.
+        target_text: The same for the target.
+        copy: Whether the text is the same in both documents.
+    """
 
-    @classmethod
-    def of(cls, found: np.ndarray, origin: tuple[int, int]) -> "_Groups":
-        sizes = found[:, :2].astype(np.int64)
-        stops = origin + sizes.cumsum(axis=0)
-        return cls(np.stack([stops - sizes, stops], axis=-1).reshape(-1, 4), *found[:, 2:].T)
-
-    @classmethod
-    def alone(cls, side: int, rows: range) -> "_Groups":
-        found = np.tile([1 - side, side, UNPAIRED, 1], (len(rows), 1))
-        return cls.of(found, (rows.start, rows.start))
-
-    @property
-    def sizes(self) -> np.ndarray:
-        return self.bounds[:, 1::2] - self.bounds[:, ::2]
-
-    def members(self, at: int) -> tuple[range, range]:
-        return range(*self.bounds[at, :2]), range(*self.bounds[at, 2:])
+    score: float
+    source: tuple[int, ...]
+    target: tuple[int, ...]
+    confidence: float
+    source_text: str
+    target_text: str
+    copy: bool
 
 
-def _partners(sides: list[Side]) -> tuple[dict[int, int], Facts]:
+@dataclass(frozen=True)
+class _Alignment:
+    """The groups of two sides, which of them are copies, and which are to be written."""
+
+    sides: Sequence[Side]
+    groups: Groups
+    is_copy: np.ndarray
+    is_kept: np.ndarray
+    facts: Facts
+
+    def texts(self, at: int) -> tuple[str, str]:
+        return _texts(self.sides, self.groups, at)
+
+    def places(self, at: int) -> list[str]:
+        members = zip(self.sides, self.groups.members(at), strict=True)
+        return [side.place(rows) for side, rows in members]
+
+
+def _texts(sides: Sequence[Side], groups: Groups, at: int) -> tuple[str, str]:
+    rows, columns = groups.members(at)
+    return sides[0].text(rows), sides[1].text(columns)
+
+
+def _embed(sides: Sequence[Side], job: Workspace) -> None:
+    tasks = []
+    for side in sides:
+        parts, own_tasks = embedded(side.sentences.distinct_texts(), job.encoder, job.folder)
+        side.vectors = Vectors(parts)
+        tasks += own_tasks
+    job.run([embedding_stage(tasks)])
+
+
+def _pair_documents(sides: Sequence[Side]) -> tuple[dict[int, int], Facts]:
+    """The number of the target document that translates each source document."""
     if not any(side.is_many for side in sides):
         return {0: 0} if all(len(side.sentences) for side in sides) else {}, {}
     weights = [own_weights([*map(side.distinct, range(len(side.paths)))]) for side in sides]
@@ -62,133 +98,156 @@ def _partners(sides: list[Side]) -> tuple[dict[int, int], Facts]:
     facts: Facts = {"Pairs of documents": len(partners)}
     paired = set(partners), set(partners.values())
     for name, side, taken in zip(("Source", "Target"), sides, paired, strict=True):
-        lonely = [path for number, path in enumerate(side.paths) if number not in taken]
-        facts[f"{name} documents left over"] = len(lonely)
-        for path in lonely[:_NAMED_UNPAIRED]:
+        unpaired = [path for number, path in enumerate(side.paths) if number not in taken]
+        facts[f"{name} documents left over"] = len(unpaired)
+        for path in unpaired[:_LOGGED_UNPAIRED]:
             log.warning("No translation was found of %s", path)
     return partners, facts
 
 
-def _aligned(sides: list[Side], how: Aligning, job: Workspace) -> tuple[_Groups, Facts]:
+def _align_documents(
+    sides: Sequence[Side], partners: dict[int, int], max_group: int, job: Workspace
+) -> Groups:
     """In the order of the source's documents, and then the target's that have no partner."""
     source, target = sides
-    made = [embedded(side.sentences.distinct_texts(), job.encoder, job.folder) for side in sides]
-    source.vectors, target.vectors = (Vectors(parts) for parts, _ in made)
-    job.run([embedding_stage([task for _, tasks in made for task in tasks])])
-    partners, facts = _partners(sides)
     tasks = {
-        a: AlignDocuments.of([(source, a), (target, b)], job.encoder, how.max_group, job.folder)
-        for a, b in partners.items()
+        own: AlignDocuments.of([(source, own), (target, other)], job.encoder, max_group, job.folder)
+        for own, other in partners.items()
     }
     job.run([Stage("Aligning", " sentences", list(tasks.values()))])
-    results = [
-        _Groups.of(tasks[n].result(), (source.rows(n).start, target.rows(partners[n]).start))
-        if n in partners
-        else _Groups.alone(0, source.rows(n))
-        for n in range(len(source.paths))
-    ]
-    lonely = sorted(set(range(len(target.paths))) - set(partners.values()))
-    results += [_Groups.alone(1, target.rows(number)) for number in lonely]
-    return _Groups(*map(np.concatenate, zip(*results, strict=True))), facts
+    parts = []
+    for number in range(len(source.paths)):
+        if number in partners:
+            origin = source.rows(number).start, target.rows(partners[number]).start
+            parts.append(Groups.from_sizes(tasks[number].result(), origin))
+        else:
+            parts.append(Groups.alone(0, source.rows(number)))
+    for number in sorted(set(range(len(target.paths))) - set(partners.values())):
+        parts.append(Groups.alone(1, target.rows(number)))
+    return Groups.concatenate(parts)
 
 
-def _texts(sides: list[Side], groups: _Groups, at: int) -> tuple[str, str]:
-    rows, columns = groups.members(at)
-    return sides[0].text(rows), sides[1].text(columns)
+def _align_sides(
+    sides: Sequence[Side], languages: Sequence[str], options: Aligning, job: Workspace
+) -> _Alignment:
+    _embed(sides, job)
+    partners, facts = _pair_documents(sides)
+    groups = _align_documents(sides, partners, options.max_group, job)
+
+    paired = np.flatnonzero(groups.is_pair)
+    pairs = [_texts(sides, groups, at) for at in paired.tolist()]
+    copies, untranslated = np.zeros((2, len(groups.cosines)), bool)
+    untranslated[paired] = untranslated_prose(pairs, languages)
+    copies[paired] = [is_copy(*pair) for pair in pairs]
+    copies |= untranslated
+    facts["Untranslated copies"] = int(copies.sum())
+    if options.copies is None and untranslated.any():
+        facts["Of those, prose that is left unaligned"] = int(untranslated.sum())
+        groups, origins = groups.parted(untranslated)
+        copies = copies[origins]
+
+    kept = ~copies if options.copies == "drop" else np.ones(len(copies), bool)
+    if options.threshold is not None:
+        kept &= groups.is_pair & (as_written(groups.cosines) >= options.threshold)
+    if options.min_confidence is not None:
+        kept &= groups.is_pair & (as_written(groups.confidences) >= options.min_confidence)
+    return _Alignment(sides, groups, copies, kept, facts)
 
 
-def _chosen(sides: list[Side], groups: _Groups, how: Aligning) -> tuple[np.ndarray, np.ndarray]:
-    """Which groups are written, and which are untranslated copies."""
-    is_pair = groups.sizes.min(axis=1) > 0
-    copies, kept = is_pair.copy(), np.ones_like(is_pair)
-    copies[is_pair] = [
-        is_copy(*_texts(sides, groups, at)) for at in np.flatnonzero(is_pair).tolist()
-    ]
-    for values, least in (
-        (groups.cosines, how.threshold),
-        (groups.confidences, how.min_confidence),
-    ):
-        if least is not None:
-            kept &= is_pair & (as_written(values) >= least)
-    return kept & ~(copies & (how.copies == "drop")), copies
+def _column_names(options: AlignOptions) -> list[str]:
+    names = ["source_lines", "target_lines"] if options.ids else []
+    if options.confidence:
+        names.append("confidence")
+    if options.copies == "flag":
+        names.append("copy")
+    return names
 
 
-def _review(sides: list[Side], groups: _Groups, kept: np.ndarray) -> list[dict[str, Any]]:
+def _rows(
+    alignment: _Alignment, tags: tuple[str, ...], options: AlignOptions
+) -> Iterator[ScoredPair]:
+    groups = alignment.groups
+    for at in np.flatnonzero(alignment.is_kept).tolist():
+        others = alignment.places(at) if options.ids else []
+        if options.confidence:
+            others.append(f"{groups.confidences[at]:.3f}")
+        if options.copies == "flag":
+            others.append("copy" if alignment.is_copy[at] else "")
+        yield ScoredPair(float(groups.cosines[at]), *alignment.texts(at), tags, others)
+
+
+def _review_rows(alignment: _Alignment) -> list[dict[str, Any]]:
+    """The groups that the report shows side by side."""
     rows = []
-    for at in range(min(len(kept), _REVIEWED)):
-        texts, confidence = _texts(sides, groups, at), groups.confidences[at]
-        kind = "unaligned" if not all(texts) else "doubtful" if confidence < _DOUBTFUL else "sure"
-        places = [side.place(own) for side, own in zip(sides, groups.members(at), strict=True)]
-        cells = list(zip(texts, places, strict=True))
-        rows.append({"cells": cells, "kind": kind, "confidence": confidence, "kept": kept[at]})
+    for at, is_kept in enumerate(alignment.is_kept[:_REVIEWED_GROUPS]):
+        texts, confidence = alignment.texts(at), alignment.groups.confidences[at]
+        if not all(texts):
+            kind = "untranslated" if alignment.is_copy[at] else "unaligned"
+        else:
+            kind = "doubtful" if confidence < _DOUBTFUL else "sure"
+        cells = list(zip(texts, alignment.places(at), strict=True))
+        rows.append({"cells": cells, "kind": kind, "confidence": confidence, "kept": is_kept})
     return rows
 
 
-def align(how: AlignOptions) -> WrittenPairs:
-    sources = [parse_source(spec, 1, folders=True) for spec in (how.source, how.target)]
-    languages = tuple(source.tags[0] for source in sources)
-    paths = [path for source in sources for path in source.paths]
-    names = ["source_lines", "target_lines"] * how.ids + ["confidence"] * how.confidence
-    names += ["copy"] * (how.copies == "flag")
-    output = PairOutput.parse(how.output, [languages], bool(names))
-    with started(how, how, paths) as job:
-        sides = [Side.read(source, job, how.split, how.unwrap) for source in sources]
-        groups, facts = _aligned(sides, how, job)
-        kept, copies = _chosen(sides, groups, how)
-
-        def rows() -> Iterator[ScoredPair]:
-            for at in np.flatnonzero(kept).tolist():
-                members = zip(sides, groups.members(at), strict=True)
-                others = [side.place(own) for side, own in members if how.ids]
-                others += [f"{groups.confidences[at]:.3f}"] * how.confidence
-                others += ["copy" * bool(copies[at])] * (how.copies == "flag")
-                texts = _texts(sides, groups, at)
-                yield ScoredPair(float(groups.cosines[at]), *texts, languages, others)
-
-        sizes = groups.sizes
-        pairs = np.flatnonzero(sizes.all(axis=1))
-        shapes, counts = np.unique(sizes[pairs], axis=0, return_counts=True)
-        if unreadable := sum(side.unreadable for side in sides):
-            facts["Unreadable files"] = unreadable
-        facts |= {
-            "Source sentences": len(sides[0].sentences),
-            "Target sentences": len(sides[1].sentences),
-            **{f"{m}-{n} groups": int(c) for (m, n), c in zip(shapes, counts, strict=True)},
-            "Doubtful groups": int((groups.confidences[pairs] < _DOUBTFUL).sum()),
-            "Untranslated copies": int(copies.sum()),
-            "Unaligned source sentences": int((sizes[:, 1] == 0).sum()),
-            "Unaligned target sentences": int((sizes[:, 0] == 0).sum()),
-            "Rows written": int(kept.sum()),
-        }
-        report = ScoreReport(
-            "Alignment of {} and {}".format(*(_name(side.paths) for side in sides)),
-            facts,
-            "cosine",
-            groups.cosines[pairs],
-            kept[pairs],
-            lambda at: _texts(sides, groups, pairs[at]),
-            how.threshold,
-            "alignment.html",
-            {"review": _review(sides, groups, kept), "groups": len(kept), "doubtful": _DOUBTFUL},
-        )
-        return job.finish(output, rows(), report, names)
+def _report(alignment: _Alignment, threshold: float | None) -> ScoreReport:
+    sides, groups, facts = alignment.sides, alignment.groups, dict(alignment.facts)
+    sizes, pairs = groups.sizes, np.flatnonzero(groups.is_pair)
+    shapes, counts = np.unique(sizes[pairs], axis=0, return_counts=True)
+    if unreadable := sum(side.unreadable for side in sides):
+        facts["Unreadable files"] = unreadable
+    facts |= {
+        "Source sentences": len(sides[0].sentences),
+        "Target sentences": len(sides[1].sentences),
+        **{f"{m}-{n} groups": int(count) for (m, n), count in zip(shapes, counts, strict=True)},
+        "Doubtful groups": int((groups.confidences[pairs] < _DOUBTFUL).sum()),
+        "Unaligned source sentences": int((sizes[:, 1] == 0).sum()),
+        "Unaligned target sentences": int((sizes[:, 0] == 0).sum()),
+        "Rows written": int(alignment.is_kept.sum()),
+    }
+    return ScoreReport(
+        f"Alignment of {sides[0].name} and {sides[1].name}",
+        facts,
+        "cosine",
+        groups.cosines[pairs],
+        alignment.is_kept[pairs],
+        lambda at: alignment.texts(pairs[at]),
+        threshold,
+        "alignment.html",
+        {"review": _review_rows(alignment), "groups": len(sizes), "doubtful": _DOUBTFUL},
+    )
 
 
-def _name(paths: list[str]) -> str:
-    return paths[0] if len(paths) == 1 else f"{len(paths):,} documents"
+def align(options: AlignOptions) -> WrittenPairs:
+    """Runs the `align` command."""
+    sources = [parse_source(spec, 1, folders=True) for spec in (options.source, options.target)]
+    tags = tuple(source.tags[0] for source in sources)
+    names = _column_names(options)
+    output = PairOutput.parse(options.output, [tags], bool(names))
+    with started(options, options, [path for x in sources for path in x.paths]) as job:
+        sources = chosen_files(sources, job.reading, options.copies in ("keep", "flag"))
+        sides = [Side.read(source, job, options.split, options.unwrap) for source in sources]
+        alignment = _align_sides(sides, [source.languages[0] for source in sources], options, job)
+        if not alignment.groups.is_pair.any():
+            log.warning("No sentence was paired: the texts do not seem to translate each other")
+        report = _report(alignment, options.threshold)
+        return job.finish(output, _rows(alignment, tags, options), report, names)
 
 
 def align_texts(
-    sources: Iterable[str], targets: Iterable[str], how: Aligning, job: Workspace
-) -> Iterator[tuple[float, tuple[int, ...], tuple[int, ...], float]]:
-    sides, places = [Side(job.sentences()), Side(job.sentences())], []
-    for side, name, texts in zip(sides, ("sources", "targets"), (sources, targets), strict=True):
-        lines = ["", *texts]
-        filled = [(text, at, not lines[at]) for at, text in enumerate(lines[1:]) if text]
-        side.add(name, filled)
-        places.append(tuple(at for _, at, _ in filled))
-    groups, _ = _aligned(sides, how, job)
-    for at in np.flatnonzero(_chosen(sides, groups, how)[0]).tolist():
-        rows, columns = groups.members(at)
-        members = places[0][rows.start : rows.stop], places[1][columns.start : columns.stop]
-        yield float(groups.cosines[at]), *members, float(groups.confidences[at])
+    texts: Sequence[Iterable[str]], languages: Sequence[str], options: Aligning, job: Workspace
+) -> Iterator[Link]:
+    """Aligns two documents in memory, each given as its lines."""
+    sides = [Side(job.sentences()), Side(job.sentences())]
+    for side, name, lines, language in zip(
+        sides, ("sources", "targets"), texts, languages, strict=True
+    ):
+        units = (Unit(text, position) for position, text in enumerate(lines))
+        side.add(name, sentences_of_lines(units, language, options.split, options.unwrap))
+    alignment = _align_sides(sides, languages, options, job)
+    groups = alignment.groups
+    for at in np.flatnonzero(alignment.is_kept).tolist():
+        source, target = map(Side.positions, sides, groups.members(at))
+        score, confidence = float(groups.cosines[at]), float(groups.confidences[at])
+        is_copied = bool(alignment.is_copy[at])
+        yield Link(score, source, target, confidence, *alignment.texts(at), is_copied)

@@ -1,11 +1,14 @@
 """The documents of one side of an alignment, one after another."""
 
+import itertools
 import logging
 import os
+from collections.abc import Iterable
 
 import numpy as np
 
 from labse_jax.bitext.alignment import EmbeddedDocument
+from labse_jax.corpus.sentences import PlacedSentence
 from labse_jax.display.tables import printable
 from labse_jax.errors import UserError, require
 from labse_jax.formats import spacing
@@ -28,16 +31,17 @@ class Side:
         self.unreadable, self.root, self.is_many = 0, ".", False
         self._starts, self._begins_paragraph = [0], bytearray()
 
-    def add(self, path: str, sentences: list[tuple[str, int, bool]]) -> None:
-        """Each comes with its place, and whether it begins a paragraph."""
+    def add(self, path: str, sentences: Iterable[PlacedSentence]) -> None:
+        """Adds a document: all of it, or nothing if reading it fails."""
+        sentences = list(itertools.islice(sentences, MAX_SENTENCES + 1))
         require(
             len(sentences) <= MAX_SENTENCES,
             f"{path}: more than the limit of {MAX_SENTENCES:,} sentences in a document; "
             "split it, or use mine",
         )
-        for text, place, begins_paragraph in sentences:
-            self.sentences.add(text, [str(place)])
-            self._begins_paragraph.append(begins_paragraph)
+        for sentence in sentences:
+            self.sentences.add(sentence.text, [str(sentence.place)])
+            self._begins_paragraph.append(sentence.begins_paragraph)
         self._starts.append(len(self.sentences))
         self.paths.append(path)
 
@@ -45,10 +49,8 @@ class Side:
     def read(cls, source: Source, job: Job, split: bool, unwrap: bool) -> "Side":
         side = cls(job.sentences())
         for part in source.files:
-            found = read_sentences(source.only(part), job.reading, split, unwrap)
             try:
-                limited = zip(range(MAX_SENTENCES + 1), found, strict=False)
-                side.add(part[0], [(x.text, x.place, x.begins_paragraph) for _, x in limited])
+                side.add(part[0], read_sentences(source.only(part), job.reading, split, unwrap))
             except (UserError, PermissionError) as error:
                 if not source.folder:
                     raise
@@ -58,6 +60,10 @@ class Side:
         side.root = os.path.commonpath([os.path.dirname(path) or "." for path in source.paths])
         side.is_many = len(source.files) > 1
         return side
+
+    @property
+    def name(self) -> str:
+        return self.paths[0] if len(self.paths) == 1 else f"{len(self.paths):,} documents"
 
     def rows(self, document: int) -> range:
         return range(self._starts[document], self._starts[document + 1])
@@ -80,8 +86,13 @@ class Side:
     def text(self, rows: range) -> str:
         return spacing.joined(map(self.sentences.text, rows))
 
+    def positions(self, rows: range) -> tuple[int, ...]:
+        """The distinct lines, pages or cues that these sentences come from."""
+        return tuple(dict.fromkeys(int(self.sentences.labels(row)[0]) for row in rows))
+
     def place(self, rows: range) -> str:
-        lines = ",".join(dict.fromkeys(self.sentences.labels(row)[0] for row in rows))
+        """Those positions for `--ids`, after the file's name if the side has several."""
+        lines = ",".join(map(str, self.positions(rows)))
         if not (rows and self.is_many):
             return lines
         path = self.paths[int(np.searchsorted(self._starts, rows[0], "right")) - 1]

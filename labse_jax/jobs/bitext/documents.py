@@ -18,18 +18,26 @@ def _unwrapped(lines: Iterator[Unit]) -> Iterator[Unit]:
         yield Unit(spacing.unwrapped(texts), places[0])
 
 
-def read_sentences(
-    source: Source, reading: Reading, split: bool, unwrap: bool
+def sentences_of_lines(
+    lines: Iterator[Unit], language: str, split: bool, unwrap: bool
 ) -> Iterator[PlacedSentence]:
-    """Of one file. Lines that are not split begin a paragraph after a blank one."""
-    if read_document := format_of(source.paths[0]).read_document:
-        yield from sentences_of(read_document(source.paths[0], reading), source.languages[0])
-        return
-    lines = (Unit(row.texts[0], row.line) for row in read_rows(source, reading))
-    units, follows_blank = _unwrapped(lines) if unwrap else lines, True
-    for unit in units:
+    """Lines are sentences, and begin a paragraph after a blank one, unless `split` is set."""
+    follows_blank = True
+    for unit in _unwrapped(lines) if unwrap else lines:
         if unit.text and split:
-            yield from sentences_of([unit], source.languages[0])
+            yield from sentences_of([unit], language)
         elif unit.text:
             yield PlacedSentence(unit.text, unit.place, False, follows_blank)
         follows_blank = not unit.text
+
+
+def read_sentences(
+    file: Source, reading: Reading, split: bool, unwrap: bool
+) -> Iterator[PlacedSentence]:
+    """The sentences of one file. A document is always split."""
+    path, language = file.paths[0], file.languages[0]
+    if read_document := format_of(path).read_document:
+        yield from sentences_of(read_document(path, reading), language)
+    else:
+        lines = (Unit(row.texts[0], row.line) for row in read_rows(file, reading))
+        yield from sentences_of_lines(lines, language, split, unwrap)

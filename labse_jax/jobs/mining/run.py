@@ -182,7 +182,8 @@ def mine(rule: MineOptions) -> WrittenPairs:
 
 def mine_texts(
     sources: Iterable[str], targets: Iterable[str], how: Matching, job: Workspace
-) -> Iterator[tuple[float, int, int]]:
+) -> Iterator[tuple[float, int, int, bool]]:
+    """Yields each pair's score, its two positions, and whether it is a copy."""
     lines = (((text, "", _identity(text)) for text in texts) for texts in (sources, targets))
     sides = distinct_sides([stored_in_chunks(x, False, job.folder) for x in lines], job)
     if not all(map(len, sides)):
@@ -192,5 +193,6 @@ def mine_texts(
     for band in _above(pairs, cut.threshold):
         lefts, rights = (rows.tolist() for rows in map(DistinctSentences.first_rows, sides, band))
         for at, texts in enumerate(_texts(sides, band)):
-            if how.copies != "drop" or not is_copy(*texts):
-                yield float(band.score[at]), lefts[at], rights[at]
+            copy = is_copy(*texts)
+            if not (copy and how.copies == "drop"):
+                yield float(band.score[at]), lefts[at], rights[at], copy

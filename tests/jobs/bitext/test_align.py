@@ -41,7 +41,9 @@ def test_groups_come_in_order_with_their_lines(rows, write):
 def test_wrapped_paragraphs_are_split_into_sentences(rows, write):
     source = write("a", ["One two. Three", "four.", "", "Five six."])
     target = write("b", ["One two.", "", "Three four. Five six."])
-    found = rows("align", f"en={source}", f"de={target}", "--split", "--unwrap", "--ids")
+    found = rows(
+        "align", f"en={source}", f"de={target}", "--split", "--unwrap", "--ids", "--copies=keep"
+    )
     assert [row[2:] for row in found] == [
         ("One two.", "1", "1"),
         ("Three four.", "1", "3"),
@@ -72,3 +74,30 @@ def test_an_empty_or_overlong_document_is_refused(command, write, monkeypatch):
     monkeypatch.setattr(sides, "MAX_SENTENCES", 5)
     assert "holds no sentences" in command("align", write("a", [""]), write("b", "x"))[2]
     assert "limit of 5 sentences" in command("align", write("a", WORDS), "b")[2]
+
+
+def test_untranslated_prose_stands_alone_and_a_name_stays_paired(rows, write):
+    source = write("a", ["one un", "two three four.", "Five Six"])
+    target = write("b", ["one eins", "two three four.", "Five Six"])
+    assert [row[1:] for row in rows("align", f"en={source}", f"de={target}")] == [
+        ("one un", "one eins"),
+        ("two three four.", ""),
+        ("", "two three four."),
+        ("Five Six", "Five Six"),
+    ]
+    flagged = rows("align", f"en={source}", f"de={target}", "--copies=flag")
+    assert [row[3] for row in flagged] == ["", "copy", "copy"]
+
+
+def test_pages_of_one_folder_go_to_the_side_of_their_language(command, rows, write):
+    english = "The ferry leaves the harbour every hour, and bicycles travel free of charge."
+    german = "Die Fähre verlässt den Hafen jede Stunde, und Fahrräder werden kostenlos befördert."
+    french = "Le bateau quitte le port toutes les heures, et les vélos voyagent gratuitement."
+    write("site/1.txt", [english, english])
+    write("site/2.txt", [german, english, english])
+    write("site/3.txt", [french])
+    write("site/style.css", ["body { margin: 0 }"])
+    found = rows("align", "en=site", "de=site", "--ids")
+    assert {row[1] for row in found} - {""} == {english}
+    assert [row[2] for row in found if row[2]] == [german, english, english]
+    assert "name two different languages" in command("align", "site", "site")[2]

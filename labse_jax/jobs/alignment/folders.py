@@ -1,0 +1,128 @@
+"""Chooses which files of two folders `align` reads: documents and text, in the named language."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from labse_jax.bitext.judging.sides import family_of
+from labse_jax.corpus.identification import main_language
+from labse_jax.errors import UserError, require
+from labse_jax.formats.files import extension
+from labse_jax.formats.reading import Reading
+from labse_jax.formats.registry import JSON, format_of
+from labse_jax.formats.sources import Source
+from labse_jax.jobs.bitext.documents import read_sentences
+from labse_jax.languages import UNKNOWN, language_or_none
+
+_PLAIN_TEXT = re.compile(r"|\.(txt|text|rst|adoc|tex|sents?|snt|tok|src|tgt|trg|\d+)")
+# Set by judgement. A page with this share of its text in a language was translated into it, at
+# least in part. One that has this many bytes in other languages and none in its own was not.
+_TRANSLATED_SHARE, _TELLING_BYTES = 0.15, 60
+
+# How many bytes of a page are in each language, with close relatives counted as one.
+Profile = Counter[str]
+
+
+def _is_text(path: str, language: str) -> bool:
+    entry, ending = format_of(path), extension(path)
+    # A site's JSON is its programs' data.
+    is_known = bool(entry.read_document or entry.read_rows) and entry is not JSON
+    if entry.extensions:
+        return is_known
+    return bool(_PLAIN_TEXT.fullmatch(ending)) or language_or_none(ending[1:]) == language
+
+
+def _text_files(source: Source, reading: Reading) -> Source:
+    """Leaves out stylesheets, scripts, pictures and the like, unless there is nothing else."""
+    files = tuple(part for part in source.files if _is_text(part[0], source.languages[0]))
+    if not (source.folder and files):
+        return source
+    reading.left_out["files that are no documents or text"] += len(source.files) - len(files)
+    return replace(source, files=files)
+
+
+def _profile(file: Source, reading: Reading) -> Profile:
+    profile = Profile()
+    try:
+        for sentence in read_sentences(file, reading.again(), split=False, unwrap=False):
+            profile[family_of(main_language([sentence.text]))] += len(sentence.text.encode())
+    except (UserError, PermissionError):
+        # It is named when it is read in earnest.
+        return Profile()
+    del profile[UNKNOWN]
+    return profile
+
+
+def _language_in_path(path: str, candidates: set[str]) -> str | None:
+    """From a folder's name, as in `de-DE/a.html`, or the end of the file's, as in `a.de.html`."""
+    *folders, name = path.split("/")
+    for word in (*re.split(r"[._-]", name)[:0:-1][:3], *folders[::-1]):
+        if (language := language_or_none(word)) and family_of(language) in candidates:
+            return family_of(language)
+    return None
+
+
+def _language_of_page(path: str, profile: Profile, totals: Profile, named: set[str]) -> str | None:
+    """The language that a page of a multilingual site stands for.
+
+    A partly translated page keeps text in the site's main language, so of the languages that it
+    has in earnest, it stands for the one that is rarest on the site.
+    """
+    if in_path := _language_in_path(path, named | set(totals)):
+        return in_path
+    present = [x for x, size in profile.items() if size >= _TRANSLATED_SHARE * profile.total()]
+    return min(present, key=lambda x: (x not in named, totals[x]), default=None)
+
+
+def _pages_in_language(
+    source: Source, other: Source, reading: Reading, keeps_untranslated: bool
+) -> Source:
+    own, others = family_of(source.languages[0]), family_of(other.languages[0])
+    shared = {os.path.realpath(path) for path in other.paths}
+    profiles = {part[0]: _profile(source.only(part), reading) for part in source.files}
+    totals = sum(profiles.values(), Profile())
+
+    def is_wanted(path: str) -> bool:
+        profile = profiles[path]
+        if os.path.realpath(path) in shared:
+            inside = os.path.relpath(path, source.folder)
+            language = _language_of_page(inside, profile, totals, {own, others})
+            # A language that the identifier lacks gets the pages that are not the other side's.
+            if language != own and (own in totals or language == others):
+                return False
+        if keeps_untranslated and profile[others]:
+            return True
+        return bool(profile[own] or profile.total() < _TELLING_BYTES or own not in totals)
+
+    files = tuple(part for part in source.files if is_wanted(part[0]))
+    require(files, f"{source.folder} holds no page in {source.tags[0]}")
+    if others_count := len(source.files) - len(files):
+        reading.left_out[f"pages that are not in {source.tags[0]}"] += others_count
+    return replace(source, files=files)
+
+
+def chosen_files(sources: Sequence[Source], reading: Reading, keeps_copies: bool) -> list[Source]:
+    """Narrows each side that is a folder. A file that the user has named is always read.
+
+    Args:
+        sources: The two sides.
+        reading: Counts the files that are left out.
+        keeps_copies: Whether a page that was left in the other side's language is read too.
+    """
+    sources = [_text_files(source, reading) for source in sources]
+    families = [family_of(source.languages[0]) for source in sources]
+    if families[0] == families[1] or UNKNOWN in families:
+        overlap = set(map(os.path.realpath, sources[0].paths))
+        overlap &= set(map(os.path.realpath, sources[1].paths))
+        require(
+            not (overlap and all(source.folder for source in sources)),
+            f"{sources[0].folder} and {sources[1].folder} share pages; name two different "
+            "languages to tell them apart, as en=FOLDER de=FOLDER",
+        )
+        return sources
+    return [
+        _pages_in_language(source, other, reading, keeps_copies) if source.folder else source
+        for source, other in (sources, sources[::-1])
+    ]
