@@ -113,7 +113,7 @@ def _rows(path: str, records: Iterable[Any], wanted: Wanted, reading: Reading) -
         try:
             yield cells_of_record(number, record, wanted)
         except ValueError as error:
-            reading.bad_row(path, number, f"in entry {number}, {error}", ascii(record))
+            reading.bad_row(path, number, str(error), ascii(record))
 
 
 def read_json(path: str, wanted: Wanted, reading: Reading) -> Iterator[Cells]:

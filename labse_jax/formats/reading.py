@@ -18,7 +18,8 @@ log = logging.getLogger(__name__)
 
 def place_of(path: str, line: int) -> str:
     """Names a row for a message, as in `pairs.tsv, line 7`."""
-    return f"{path}, {'row' if extension(path) == '.parquet' else 'line'} {line}"
+    has_lines = extension(path) not in (".parquet", ".json", ".arb")
+    return f"{path}, {'line' if has_lines else 'row'} {line}"
 
 
 @dataclass

@@ -65,8 +65,8 @@ def test_a_prompt_goes_before_every_sentence_and_is_saved(encoder, model_folder,
 
 
 def test_mistakes_are_named(encoder, model_folder, tmp_path):
-    with pytest.raises(TypeError, match="sentence 1 is float"):
-        encoder.encode(["a", float("nan")])
+    with pytest.raises(UserError, match=r"sentences\[1\] is float"):
+        encoder.encode(["a", 1.5])
     with pytest.raises(UserError, match="precision is one of"):
         SentenceEncoder.load(model_folder, "float8")
     with pytest.raises(UserError, match="no such model folder"):
