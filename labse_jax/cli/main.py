@@ -1,7 +1,6 @@
 """The `labse-jax` command."""
 
 import argparse
-import inspect
 import io
 import json
 import os
@@ -13,7 +12,8 @@ from typing import Any
 from labse_jax import __version__, storage
 from labse_jax.display.progress import reporting
 from labse_jax.errors import Preempted, UserError
-from labse_jax.jobs.flags import COMMANDS, add_flags, from_flags
+from labse_jax.jobs.commands import COMMANDS
+from labse_jax.jobs.flags import add_flags, from_flags
 
 _OUTPUTS = ("output", "report", "rejected", "scores")
 _FAMILIES = {
@@ -33,14 +33,15 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     families = {"": parser.add_subparsers(required=True, metavar="COMMAND")}
-    for words, job in COMMANDS.items():
+    for words, entry in COMMANDS.items():
         family, _, name = words.rpartition(" ")
         if family not in families:
             head = _add_command(families[""], family, _FAMILIES[family])
             families[family] = head.add_subparsers(required=True, dest="action")
-        command = _add_command(families[family], name, job.__doc__)
-        add_flags(command, job)
-        if hasattr(inspect.signature(job.run).return_annotation, "as_json"):
+        command = _add_command(families[family], name, entry.options.__doc__)
+        add_flags(command, entry.options)
+        command.set_defaults(command=entry)
+        if hasattr(entry.result, "as_json"):
             command.add_argument("--json", action="store_true", help="print JSON instead of tables")
     return parser
 
@@ -53,8 +54,8 @@ def _writes_standard_output(options: Any) -> bool:
 def _run(args: argparse.Namespace) -> None:
     options = from_flags(args)
     options.claim_process()
-    with reporting(), storage.rereadable_streams():
-        result = options.run()
+    with reporting():
+        result = args.command.run(options)
     text = json.dumps(result.as_json(), indent=2) if vars(args).get("json") else str(result)
     if text:
         print(text, file=sys.stderr if _writes_standard_output(options) else sys.stdout)

@@ -6,12 +6,12 @@ Example:
 """
 
 from labse_jax.jobs.alignment.options import AlignOptions
+from labse_jax.jobs.commands import COMMANDS, command
 from labse_jax.jobs.comparison.options import CompareOptions
 from labse_jax.jobs.corpus.options import ClassifierOptions, CleanOptions, CountOptions
 from labse_jax.jobs.embedding.options import EmbedOptions
 from labse_jax.jobs.evaluation.options import EvaluateOptions
 from labse_jax.jobs.filtering.options import FilterOptions
-from labse_jax.jobs.flags import COMMANDS, command
 from labse_jax.jobs.mining.options import MineOptions
 from labse_jax.jobs.planning.options import PlanOptions
 from labse_jax.jobs.scoring.options import ScoreOptions
@@ -25,24 +25,26 @@ from labse_jax.jobs.vocabulary.options import (
     TrimOptions,
 )
 
-embed = command("embed", EmbedOptions)
-mine = command("mine", MineOptions)
-score = command("score", ScoreOptions)
-filter = command("filter", FilterOptions)
-align = command("align", AlignOptions)
-train = command("train", TrainOptions)
-plan = command("plan", PlanOptions)
-compare = command("compare", CompareOptions)
-eval = evaluate = command("eval", EvaluateOptions)
-translate = command("translate", TranslateOptions)
-corpus_clean = command("corpus clean", CleanOptions)
-corpus_classifier = command("corpus classifier", ClassifierOptions)
-corpus_select = command("corpus select", SelectOptions)
-corpus_stats = command("corpus stats", CountOptions)
-vocab_learn = command("vocab learn", LearnOptions)
-vocab_stats = command("vocab stats", MeasureOptions)
-vocab_trim = command("vocab trim", TrimOptions)
-vocab_extend = command("vocab extend", ExtendOptions)
+embed = command("embed", EmbedOptions, "embedding.run:embed")
+mine = command("mine", MineOptions, "mining.run:mine")
+score = command("score", ScoreOptions, "scoring.similarity:score_files")
+filter = command("filter", FilterOptions, "filtering.run:filter_files")
+align = command("align", AlignOptions, "alignment.run:align")
+train = command("train", TrainOptions, "training.run:train")
+plan = command("plan", PlanOptions, "planning.run:plan")
+compare = command("compare", CompareOptions, "comparison.run:compare")
+eval = evaluate = command("eval", EvaluateOptions, "evaluation.run:evaluate")
+translate = command("translate", TranslateOptions, "translation.run:translate")
+corpus_clean = command("corpus clean", CleanOptions, "corpus.clean:clean_as_asked")
+corpus_classifier = command(
+    "corpus classifier", ClassifierOptions, "corpus.classifier:learn_as_asked"
+)
+corpus_select = command("corpus select", SelectOptions, "selection.run:select")
+corpus_stats = command("corpus stats", CountOptions, "corpus.sizes:count")
+vocab_learn = command("vocab learn", LearnOptions, "vocabulary.run:learn")
+vocab_stats = command("vocab stats", MeasureOptions, "vocabulary.run:measure")
+vocab_trim = command("vocab trim", TrimOptions, "vocabulary.run:trim_model")
+vocab_extend = command("vocab extend", ExtendOptions, "vocabulary.run:extend_model")
 
 __all__ = ["evaluate", *(words.replace(" ", "_") for words in COMMANDS)]
 

@@ -2,23 +2,18 @@
 
 import argparse
 import dataclasses
-import inspect
 import math
 import numbers
 import os
-import textwrap
 import types
 import typing
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, ParamSpec, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
-from labse_jax import storage
-from labse_jax.display.progress import reporting
 from labse_jax.errors import UserError
 
 Result = TypeVar("Result", covariant=True)
-Given = ParamSpec("Given")
 _NUMBERS = {int: numbers.Integral, float: numbers.Real}
 
 
@@ -52,10 +47,6 @@ class Options(Generic[Result]):
 
     def claim_process(self) -> None:
         """Settings of the whole process, which a command may change and a library may not."""
-
-    def run(self) -> Result:
-        """Imports the work only now, so that `--help` and a wrong flag need not wait for JAX."""
-        raise NotImplementedError
 
 
 class Option:
@@ -150,30 +141,3 @@ def add_flags(parser: argparse.ArgumentParser, job: type[Options[Any]]) -> None:
 
 def from_flags(args: argparse.Namespace) -> Any:
     return args.job(**{x.name: vars(args)[x.name] for x in options_of(args.job) if x.flag.help})
-
-
-COMMANDS: dict[str, Any] = {}
-
-
-def command(words: str, job: Callable[Given, Options[Result]]) -> Callable[Given, Result]:
-    """Offers a job on the command line, and returns its function."""
-    COMMANDS[words] = job
-
-    def run(*arguments: Given.args, **keywords: Given.kwargs) -> Result:
-        options = job(*arguments, **keywords)
-        with reporting(options.progress), storage.rereadable_streams():
-            try:
-                return options.run()
-            except OSError as error:
-                raise UserError(str(error)) from error
-
-    options, signature = options_of(typing.cast(type, job)), inspect.signature(job)
-    parameters = [signature.parameters[x.name].replace(annotation=x.annotation) for x in options]
-    described = (f"{x.name}: {x.flag.help or 'show progress and logs'}" for x in options)
-    lines = (textwrap.fill(line, 96, subsequent_indent="    ") for line in described)
-    run.__doc__ = f"{job.__doc__}\n\n" + "\n".join(lines)
-    run.__name__ = run.__qualname__ = words.replace(" ", "_")
-    run.__module__ = "labse_jax.jobs"
-    result = inspect.signature(typing.cast(Any, job).run).return_annotation
-    vars(run)["__signature__"] = inspect.Signature(parameters, return_annotation=result)
-    return run

@@ -46,8 +46,3 @@ class AlignOptions(Aligning, OutputOptions):
     _: KW_ONLY
     ids: Annotated[bool, Flag("add each side's line numbers as two columns")] = False
     confidence: Annotated[bool, Flag("add each group's confidence as a column")] = False
-
-    def run(self) -> WrittenPairs:
-        from labse_jax.jobs.alignment.run import align
-
-        return align(self)

@@ -44,8 +44,3 @@ class CompareOptions(Options[Comparison]):
     workdirs: Annotated[Sequence[str], Flag("finished or not", "WORKDIR")]
     _: KW_ONLY
     plot: Annotated[str, Flag(".png, .svg or .pdf", "FILE")] = "compare.png"
-
-    def run(self) -> Comparison:
-        from labse_jax.jobs.comparison.run import compare
-
-        return compare(self)

@@ -20,6 +20,8 @@ from labse_jax.display.progress import progress_bar
 from labse_jax.errors import require
 from labse_jax.formats.dumps.documents import read_documents
 from labse_jax.formats.dumps.records import Document
+from labse_jax.jobs.corpus.inputs import parse_inputs
+from labse_jax.jobs.corpus.options import ClassifierOptions, Learnt
 from labse_jax.languages import UNKNOWN
 
 EXAMPLES_OF_EACH_KIND = 60_000
@@ -140,3 +142,8 @@ def learn_classifier(paths: Sequence[str], output: str, max_pages: int) -> dict[
             measured("those that pass the line rules", passes),
         ],
     }
+
+
+def learn_as_asked(options: ClassifierOptions) -> Learnt:
+    paths = [path for x in parse_inputs(options.inputs, "classifier") for path in x.paths]
+    return Learnt(**learn_classifier(paths, options.output, options.max_pages))

@@ -19,6 +19,7 @@ from labse_jax.formats.dumps.documents import require_readable
 from labse_jax.formats.lines import read_lines
 from labse_jax.formats.reading import Reading
 from labse_jax.formats.sources import Source
+from labse_jax.jobs.corpus.inputs import parse_inputs
 from labse_jax.jobs.corpus.options import Cleaned, CleanOptions
 from labse_jax.jobs.corpus.parts import CleanedPart, CleaningPlan, CleanInput
 from labse_jax.jobs.corpus.pipeline import Writer, run_pipeline, writers_of
@@ -143,7 +144,8 @@ def _replace_shards(folder: str, staged: str, names: Sequence[str]) -> None:
     files.rm(staged, recursive=True)
 
 
-def clean_as_asked(sources: Sequence[Source], options: CleanOptions) -> Cleaned:
+def clean_as_asked(options: CleanOptions) -> Cleaned:
+    sources = parse_inputs(options.inputs, "clean")
     how = load_cleaning(options.gin_file, options.gin_bindings)
     beam = Beam(options.beam_options, options.processes)
     tally = clean(sources, options.output, how, options.classifier, beam, options.encoding)

@@ -4,11 +4,10 @@ import importlib.util
 import os
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from labse_jax.display.tables import plain_table
 from labse_jax.errors import require
-from labse_jax.formats.reading import SKIP_HINT, Reading
 from labse_jax.jobs.flags import Flag, Options
 from labse_jax.jobs.shared_options import (
     BeamFlags,
@@ -19,24 +18,14 @@ from labse_jax.jobs.shared_options import (
     TextOptions,
 )
 
-if TYPE_CHECKING:
-    from labse_jax.formats.sources import Source
-
 _EXTRA = ("apache_beam", "brotli", "mwparserfromhell", "selectolax", "w3lib", "warcio")
 
 
-def _sources(inputs: Sequence[str], action: str) -> "list[Source]":
-    from labse_jax.formats.sources import parse_source
-
+def _require_extra(action: str) -> None:
     require(
         all(map(importlib.util.find_spec, _EXTRA)),
         f"corpus {action} needs libraries that come with labse-jax's [corpus] extra",
     )
-    sources = [parse_source(spec, 1, folders=True) for spec in inputs]
-    require(not any(s.task or s.columns for s in sources), "an INPUT is a whole file or a folder")
-    for source in sources:
-        source.require_files(f"corpus {action}")
-    return sources
 
 
 @dataclass(frozen=True)
@@ -91,11 +80,8 @@ class CleanOptions(Options[Cleaned]):
     )
     beam_options: BeamFlags = ""
 
-    def run(self) -> Cleaned:
-        sources = _sources(self.inputs, "clean")
-        from labse_jax.jobs.corpus.clean import clean_as_asked
-
-        return clean_as_asked(sources, self)
+    def check(self) -> None:
+        _require_extra("clean")
 
 
 @dataclass(frozen=True)
@@ -129,11 +115,8 @@ class ClassifierOptions(Options[Learnt]):
         100_000
     )
 
-    def run(self) -> Learnt:
-        paths = [path for source in _sources(self.inputs, "classifier") for path in source.paths]
-        from labse_jax.jobs.corpus.classifier import learn_classifier
-
-        return Learnt(**learn_classifier(paths, self.output, self.max_pages))
+    def check(self) -> None:
+        _require_extra("classifier")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,16 +124,3 @@ class CountOptions(TextOptions, Options[Table]):
     """Count sentences and pairs by language."""
 
     plot: Plot = None
-
-    def run(self) -> Table:
-        from labse_jax.data.groups import gather_groups
-        from labse_jax.evaluation import figures
-        from labse_jax.jobs.corpus.sizes import count_by_language
-
-        if self.plot:
-            figures.picture_format(self.plot)
-        reading = Reading(self.skip_bad_rows, self.encoding, SKIP_HINT)
-        rows = count_by_language(gather_groups(self.pairs, self.mono), reading)
-        if self.plot:
-            figures.draw_corpus_sizes(rows, self.plot)
-        return Table(rows)

@@ -34,8 +34,3 @@ class EmbedOptions(EncoderOptions, Options[Embedded]):
     ]
     encoding: Encodings = ()
     dtype: Annotated[Literal["float32", "float16"], Flag("how the numbers are stored")] = "float32"
-
-    def run(self) -> Embedded:
-        from labse_jax.jobs.embedding.run import embed
-
-        return embed(self)

@@ -84,8 +84,3 @@ class EvaluateOptions(EncoderOptions, Options[Evaluated]):
             self.benchmark != "pairs" or not self.languages,
             "pairs takes its languages with the file, as --data en-de=FILE",
         )
-
-    def run(self) -> Evaluated:
-        from labse_jax.jobs.evaluation.run import evaluate
-
-        return evaluate(self)

@@ -58,8 +58,3 @@ class FilterOptions(Judging, OutputOptions):
             self.threshold is None or not self.target_precision,
             "--target_precision finds the --threshold; give one",
         )
-
-    def run(self) -> WrittenPairs:
-        from labse_jax.jobs.filtering.run import filter_files
-
-        return filter_files(self)

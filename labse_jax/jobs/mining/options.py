@@ -71,8 +71,3 @@ class MineOptions(Matching, OutputOptions):
     def check(self) -> None:
         super().check()
         require(not self.rated or self.threshold is None, "--rated finds the --threshold; give one")
-
-    def run(self) -> WrittenPairs:
-        from labse_jax.jobs.mining.run import mine
-
-        return mine(self)

@@ -61,14 +61,3 @@ class PlanOptions(GinOptions, Options[Plan]):
         import jax
 
         jax.config.update("jax_platforms", "cpu")
-
-    def run(self) -> Plan:
-        from labse_jax.hardware.chips import Slice
-
-        tpu = Slice.parse(self.tpu)
-        from labse_jax.config.gin_files import load_settings
-        from labse_jax.jobs.planning.run import Planner
-
-        overrides = {"Run.init": self.init} if self.init else {}
-        settings, _ = load_settings(self.gin_file, self.gin_bindings, overrides)
-        return Plan(**Planner(settings, tpu).report())

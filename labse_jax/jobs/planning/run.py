@@ -8,8 +8,10 @@ from typing import Any
 
 import jax
 
+from labse_jax.config.gin_files import load_settings
 from labse_jax.config.settings import OWN_SECTIONS, Settings
 from labse_jax.hardware.chips import GIB, Slice
+from labse_jax.jobs.planning.options import Plan, PlanOptions
 from labse_jax.recipes.context import Planned
 from labse_jax.recipes.run import load_start, recipe_of
 from labse_jax.sharding import compiled as programs
@@ -158,3 +160,11 @@ class Planner:
             yield {**kept, key: size * unit}
         if not settings.run.remat and not kept:
             yield {"Run.remat": True, key: size * unit}
+
+
+def plan(options: PlanOptions) -> Plan:
+    """Runs the `plan` command."""
+    tpu = Slice.parse(options.tpu)
+    overrides = {"Run.init": options.init} if options.init else {}
+    settings, _ = load_settings(options.gin_file, options.gin_bindings, overrides)
+    return Plan(**Planner(settings, tpu).report())

@@ -76,9 +76,3 @@ class ScoreOptions(Keeping, Similarity):
     def check(self) -> None:
         Keeping.check(self)
         Similarity.check(self)
-
-    def run(self) -> WrittenPairs:
-        from labse_jax.jobs.scoring.run import score
-        from labse_jax.jobs.scoring.similarity import SimilarityScorer
-
-        return score(self, self, SimilarityScorer(self))

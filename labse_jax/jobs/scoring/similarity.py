@@ -11,9 +11,10 @@ from labse_jax.formats.vector_files import Vectors
 from labse_jax.jobs.bitext.embedding import Cosines, WordMatches, embedded, embedding_stage
 from labse_jax.jobs.bitext.job import Workspace
 from labse_jax.jobs.bitext.neighbours import Neighbours, Search
+from labse_jax.jobs.bitext.options import WrittenPairs
 from labse_jax.jobs.bitext.report import score_name
-from labse_jax.jobs.scoring.options import Similarity
-from labse_jax.jobs.scoring.run import ScoredRows
+from labse_jax.jobs.scoring.options import ScoreOptions, Similarity
+from labse_jax.jobs.scoring.run import ScoredRows, score
 from labse_jax.languages import UNKNOWN
 from labse_jax.models.unit_vectors import unit_rows
 from labse_jax.tasks.stages import Stage
@@ -78,3 +79,8 @@ def score_texts(pairs: Iterable[Sequence[str]], how: Similarity, job: Workspace)
         rows.add(texts)
     SimilarityScorer(how)([rows], job)
     return rows.scores
+
+
+def score_files(options: ScoreOptions) -> WrittenPairs:
+    """Runs the `score` command."""
+    return score(options, options, SimilarityScorer(options))

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from labse_jax.errors import require
-from labse_jax.jobs.bitext.options import WrittenPairs
 from labse_jax.jobs.flags import Flag
 from labse_jax.jobs.scoring.options import Keeping, MaxPerLanguage
 from labse_jax.jobs.shared_options import GinBindings, Precision
@@ -50,8 +49,3 @@ class SelectOptions(Keeping):
         from labse_jax.hardware.process import keep_freed_memory
 
         keep_freed_memory()
-
-    def run(self) -> WrittenPairs:
-        from labse_jax.jobs.selection.run import select
-
-        return select(self)

@@ -85,8 +85,3 @@ class TrainOptions(BeamOptions, TextOptions, GinOptions, Options[Trained]):
 
         # Before any library has started its threads.
         keep_freed_memory()
-
-    def run(self) -> Trained:
-        from labse_jax.jobs.training.run import train
-
-        return train(self)

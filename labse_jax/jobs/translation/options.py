@@ -26,8 +26,3 @@ class TranslateOptions(Options[Table]):
     )
     precision: Precision = "auto"
     encoding: Encodings = ()
-
-    def run(self) -> Table:
-        from labse_jax.jobs.translation.run import translate
-
-        return translate(self)

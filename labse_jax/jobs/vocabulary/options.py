@@ -1,6 +1,5 @@
 """What the `vocab` commands take and give."""
 
-import functools
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -31,22 +30,12 @@ class LearnOptions(BeamOptions, TextOptions, Options[WrittenVocabulary]):
         require(self.size >= 16, "--size must be at least 16")
         require(0 <= self.smoothing <= 1, "--smoothing must be from 0 to 1")
 
-    def run(self) -> WrittenVocabulary:
-        from labse_jax.jobs.vocabulary.run import learn
-
-        return learn(self)
-
 
 @dataclass(frozen=True, kw_only=True)
 class MeasureOptions(TextOptions, Options[Table]):
     """Unknown rate, token length and sentence length by language."""
 
     model: ModelName = DEFAULT_MODEL
-
-    def run(self) -> Table:
-        from labse_jax.jobs.vocabulary.run import measure
-
-        return measure(self)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,11 +44,6 @@ class TrimOptions(TextOptions, Options[WrittenVocabulary]):
 
     output: Annotated[str, Flag("a new folder for the model")]
     model: ModelName = DEFAULT_MODEL
-
-    def run(self) -> WrittenVocabulary:
-        from labse_jax.jobs.vocabulary.run import edit, trim
-
-        return edit(self, trim)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,8 +54,3 @@ class ExtendOptions(TrimOptions):
 
     def check(self) -> None:
         require(self.size > 0, "--size must be at least 1")
-
-    def run(self) -> WrittenVocabulary:
-        from labse_jax.jobs.vocabulary.run import edit, extend
-
-        return edit(self, functools.partial(extend, limit=self.size))

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 import itertools
 import logging
 import string
@@ -15,6 +16,7 @@ from labse_jax.display.tables import markdown_text
 from labse_jax.errors import require
 from labse_jax.jobs.shared_options import Table, TextOptions
 from labse_jax.jobs.vocabulary.options import (
+    ExtendOptions,
     LearnOptions,
     MeasureOptions,
     TrimOptions,
@@ -139,3 +141,11 @@ def edit(options: TrimOptions, change: Callable[..., Model]) -> WrittenVocabular
     sizes = f"{edited.tokenizer.size:,}", f"{model.tokenizer.size:,}"
     log.info("Wrote %s with %s pieces; the original has %s", options.output, *sizes)
     return WrittenVocabulary(options.output, edited.tokenizer.size)
+
+
+def trim_model(options: TrimOptions) -> WrittenVocabulary:
+    return edit(options, trim)
+
+
+def extend_model(options: ExtendOptions) -> WrittenVocabulary:
+    return edit(options, functools.partial(extend, limit=options.size))
