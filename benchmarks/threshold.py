@@ -17,8 +17,8 @@ from labse_jax.bitext.search import nearest_both_ways
 from labse_jax.display.tables import plain_table
 from labse_jax.formats.lines import read_lines
 from labse_jax.formats.source_rows import read_in_place
-from labse_jax.jobs.mining.options import Matching
-from labse_jax.jobs.mining.thresholds import estimated
+from labse_jax.jobs.mining.options import MineSettings
+from labse_jax.jobs.mining.thresholds import threshold_without_ratings
 from labse_jax.model_folders.hub import DEFAULT_MODEL
 
 NTREX = "ntrex/NTREX-128/newstest2019-{}.txt".format
@@ -69,7 +69,9 @@ def outcome(sources: Side, targets: Side, gold: set) -> dict[str, object]:
     pairs, decoys = with_decoys(*nearest, MARGIN, "max")
     right = np.cumsum([0, *(pair in gold for pair in zip(*pairs[:2], strict=True))])
     f = 200 * right / (np.arange(len(right)) + len(gold)).clip(1)
-    cut = estimated(pairs, decoys, Matching(), [sources.texts.take, targets.texts.take])
+    cut = threshold_without_ratings(
+        pairs, decoys, MineSettings(), [sources.texts.take, targets.texts.take]
+    )
     auto, fixed = ((pairs.score >= x - 1e-6).sum() for x in (cut.threshold, THRESHOLDS[MARGIN]))
     return {
         **{

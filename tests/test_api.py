@@ -1,7 +1,10 @@
 """Each function beside its command."""
 
+import dataclasses
+import inspect
 import pickle
 import pydoc
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +14,8 @@ import pyarrow
 import pytest
 
 import labse_jax
-from labse_jax import SentenceEncoder, UserError
+from labse_jax import SentenceEncoder, UserError, api
+from labse_jax.jobs.commands import COMMANDS
 from tests.samples import cipher_pairs, write_pairs
 
 PAIRS = cipher_pairs(30)
@@ -145,6 +149,26 @@ def test_align_splits_paragraphs_and_its_links_are_whole_values(model_folder):
 def test_mistakes_are_user_errors(model_folder, pairs, options, cause):
     with pytest.raises(UserError, match=cause):
         labse_jax.score(pairs, model_folder, **options)
+
+
+@pytest.mark.parametrize(
+    ("function", "options"),
+    [
+        (labse_jax.score, api.ScoreSettings),
+        (labse_jax.judge, api.FilterSettings),
+        (labse_jax.mine, api.MineSettings),
+        (labse_jax.align, api.AlignSettings),
+        (labse_jax.train, COMMANDS["train"].options),
+        (labse_jax.evaluate, COMMANDS["eval"].options),
+    ],
+)
+def test_a_function_has_its_commands_flags_and_defaults_and_documents_them(function, options):
+    parameters = inspect.signature(function).parameters
+    for field in dataclasses.fields(options):
+        default = parameters[field.name].default
+        assert field.default == (dataclasses.MISSING if default is inspect._empty else default)
+    described = re.findall(r"^ {8}([\w, ]+):", function.__doc__.partition("Returns:")[0], re.M)
+    assert {name for line in described for name in line.split(", ")} == set(parameters)
 
 
 def test_help_shows_the_functions_and_their_keywords():

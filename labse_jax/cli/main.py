@@ -23,11 +23,13 @@ _FAMILIES = {
 
 
 def _add_command(commands: Any, name: str, description: str | None) -> Any:
+    """Adds a subcommand's parser."""
     # No abbreviations: a flag added later would make them ambiguous and break scripts.
     return commands.add_parser(name, help=description, description=description, allow_abbrev=False)
 
 
 def build_parser() -> argparse.ArgumentParser:
+    """Builds the parser of all commands from their registry."""
     parser = argparse.ArgumentParser(
         "labse-jax", description="Train and use language-agnostic sentence embeddings."
     )
@@ -47,11 +49,13 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def _writes_standard_output(options: Any) -> bool:
+    """Tells whether a file goes to standard output, where the counts must then not go."""
     named = (getattr(options, name, None) or "" for name in _OUTPUTS)
     return any(path in (storage.STANDARD, "/dev/stdout") for x in named for path in x.split(","))
 
 
 def _run(args: argparse.Namespace) -> None:
+    """Runs the parsed command, and prints its result."""
     options = from_flags(args)
     options.claim_process()
     with reporting():
@@ -64,6 +68,7 @@ def _run(args: argparse.Namespace) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs a command line, and returns its exit status. A user's mistake prints one line."""
     args = build_parser().parse_args(arguments)
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     if isinstance(sys.stdout, io.TextIOWrapper):

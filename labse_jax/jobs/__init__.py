@@ -25,26 +25,79 @@ from labse_jax.jobs.vocabulary.options import (
     TrimOptions,
 )
 
-embed = command("embed", EmbedOptions, "embedding.run:embed")
-mine = command("mine", MineOptions, "mining.run:mine")
-score = command("score", ScoreOptions, "scoring.similarity:score_files")
-filter = command("filter", FilterOptions, "filtering.run:filter_files")
-align = command("align", AlignOptions, "alignment.run:align")
-train = command("train", TrainOptions, "training.run:train")
-plan = command("plan", PlanOptions, "planning.run:plan")
-compare = command("compare", CompareOptions, "comparison.run:compare")
-eval = evaluate = command("eval", EvaluateOptions, "evaluation.run:evaluate")
-translate = command("translate", TranslateOptions, "translation.run:translate")
-corpus_clean = command("corpus clean", CleanOptions, "corpus.clean:clean_as_asked")
-corpus_classifier = command(
-    "corpus classifier", ClassifierOptions, "corpus.classifier:learn_as_asked"
+embed = command(
+    "embed", EmbedOptions, "embedding.run:embed", '"sentences.txt", output="vectors.npy"'
 )
-corpus_select = command("corpus select", SelectOptions, "selection.run:select")
-corpus_stats = command("corpus stats", CountOptions, "corpus.sizes:count")
-vocab_learn = command("vocab learn", LearnOptions, "vocabulary.run:learn")
-vocab_stats = command("vocab stats", MeasureOptions, "vocabulary.run:measure")
-vocab_trim = command("vocab trim", TrimOptions, "vocabulary.run:trim_model")
-vocab_extend = command("vocab extend", ExtendOptions, "vocabulary.run:extend_model")
+mine = command(
+    "mine", MineOptions, "mining.run:mine", '"de=news.de", "en=news.en", output="mined.tsv"'
+)
+score = command(
+    "score",
+    ScoreOptions,
+    "scoring.similarity:score_files",
+    '"en-de=crawl.tsv", output="scores.tsv"',
+)
+filter = command(
+    "filter", FilterOptions, "filtering.run:filter_files", '"en-de=crawl.tsv", output="clean.tsv"'
+)
+align = command(
+    "align",
+    AlignOptions,
+    "alignment.run:align",
+    '"de=buch.txt", "en=book.txt", output="memory.tmx"',
+)
+train = command(
+    "train", TrainOptions, "training.run:train", 'gin_file="demo.gin", workdir="runs/demo"'
+)
+plan = command(
+    "plan", PlanOptions, "planning.run:plan", 'gin_file="paper_ranking.gin", tpu="v5litepod-32"'
+)
+compare = command(
+    "compare", CompareOptions, "comparison.run:compare", '["runs/demo", "runs/small"]'
+)
+eval = evaluate = command(
+    "eval", EvaluateOptions, "evaluation.run:evaluate", '"pairs", data="en-de=test.tsv"'
+)
+translate = command(
+    "translate",
+    TranslateOptions,
+    "translation.run:translate",
+    '"test.en", model="runs/en-de/model", output="out.de"',
+)
+corpus_clean = command(
+    "corpus clean", CleanOptions, "corpus.clean:clean_as_asked", '"crawl", output="web-corpus"'
+)
+corpus_classifier = command(
+    "corpus classifier",
+    ClassifierOptions,
+    "corpus.classifier:learn_as_asked",
+    '"crawl", output="quality.safetensors"',
+)
+corpus_select = command(
+    "corpus select",
+    SelectOptions,
+    "selection.run:select",
+    '"en-de=more.tsv", trusted="en-de=trusted.tsv", output="top.tsv"',
+)
+corpus_stats = command(
+    "corpus stats", CountOptions, "corpus.sizes:count", 'pairs="en-de=pairs.tsv"'
+)
+vocab_learn = command(
+    "vocab learn",
+    LearnOptions,
+    "vocabulary.run:learn",
+    'mono="de=train.de", output="tokenizer.json"',
+)
+vocab_stats = command("vocab stats", MeasureOptions, "vocabulary.run:measure", 'mono="de=text.de"')
+vocab_trim = command(
+    "vocab trim", TrimOptions, "vocabulary.run:trim_model", 'mono="de=text.de", output="labse-de"'
+)
+vocab_extend = command(
+    "vocab extend",
+    ExtendOptions,
+    "vocabulary.run:extend_model",
+    'mono="kab=text.txt", output="labse-with-kab"',
+)
 
 __all__ = ["evaluate", *(words.replace(" ", "_") for words in COMMANDS)]
 

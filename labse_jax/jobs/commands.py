@@ -22,10 +22,12 @@ class Command(NamedTuple):
         options: Its class of options, whose docstring describes the command.
         function: `module:function` below `labse_jax.jobs`. It is imported only when the command
             runs, so that `--help` and a wrong flag need not wait for JAX.
+        example: A call of its Python function, for the docstring.
     """
 
     options: type[Options[Any]]
     function: str
+    example: str
 
     @property
     def result(self) -> type:
@@ -34,6 +36,7 @@ class Command(NamedTuple):
         return next(typing.get_args(x)[0] for x in bases if typing.get_origin(x) is Options)
 
     def run(self, options: Options[Result]) -> Result:
+        """Imports the command's function, and calls it with these options."""
         function = pkgutil.resolve_name(f"labse_jax.jobs.{self.function}")
         with storage.rereadable_streams():
             return typing.cast(Result, function(options))
@@ -43,6 +46,7 @@ COMMANDS: dict[str, Command] = {}
 
 
 def _docstring(entry: Command) -> str:
+    """Writes a function's docstring from its command's description and the help of its flags."""
     arguments = (
         f"{option.name}: {option.flag.help or 'show progress and logs on standard error'}"
         for option in options_of(entry.options)
@@ -52,11 +56,13 @@ def _docstring(entry: Command) -> str:
         for text in arguments
     ]
     returned = f"    A `{entry.result.__name__}`, which prints as the command's output."
-    return "\n".join([str(entry.options.__doc__), "", "Args:", *lines, "", "Returns:", returned])
+    example = textwrap.indent(entry.example, "    ")
+    sections = "Args:", *lines, "", "Returns:", returned, "", "Example:", example
+    return "\n".join([str(entry.options.__doc__), "", *sections])
 
 
 def command(
-    words: str, options: Callable[Given, Options[Result]], function: str
+    words: str, options: Callable[Given, Options[Result]], function: str, example: str
 ) -> Callable[Given, Result]:
     """Registers a command, and returns it as a function whose keywords are its flags.
 
@@ -64,8 +70,11 @@ def command(
         words: Its name on the command line, such as `corpus clean`.
         options: Its class of options.
         function: As in `Command`.
+        example: The arguments of a call that the docstring shows.
     """
-    entry = COMMANDS[words] = Command(typing.cast(type[Options[Any]], options), function)
+    name = words.replace(" ", "_")
+    call = f"print(labse_jax.jobs.{name}({example}))"
+    entry = COMMANDS[words] = Command(typing.cast(type[Options[Any]], options), function, call)
 
     def run(*arguments: Given.args, **keywords: Given.kwargs) -> Result:
         given = options(*arguments, **keywords)
@@ -82,6 +91,6 @@ def command(
     ]
     vars(run)["__signature__"] = inspect.Signature(parameters, return_annotation=entry.result)
     run.__doc__ = _docstring(entry)
-    run.__name__ = run.__qualname__ = words.replace(" ", "_")
+    run.__name__ = run.__qualname__ = name
     run.__module__ = "labse_jax.jobs"
     return run

@@ -11,11 +11,15 @@ _LONGEST_SHOWN = 600
 
 
 def _shown(value: object) -> str:
+    """Formats a value for a page: numbers with separators, and long text cut short."""
     text = f"{value:,}" if isinstance(value, int) else str(value)
-    return printable(text[:_LONGEST_SHOWN]) + "…" * (len(text) > _LONGEST_SHOWN)
+    if len(text) > _LONGEST_SHOWN:
+        text = text[:_LONGEST_SHOWN] + "…"
+    return printable(text)
 
 
 def write_page(path: str, template: str, **values: Any) -> None:
+    """Renders a Jinja template of `templates/` to a file, escaping every value as text."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("labse_jax.jobs"), autoescape=True, trim_blocks=True
     )

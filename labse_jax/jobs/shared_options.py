@@ -40,6 +40,8 @@ Encodings = Annotated[
 
 @dataclass(frozen=True, kw_only=True)
 class EncoderOptions:
+    """Which sentence encoder a job uses, and how."""
+
     model: Annotated[Union[str, os.PathLike[str], "SentenceEncoder"], _MODEL] = DEFAULT_MODEL
     precision: EncoderPrecision = "auto"
     prompt: Annotated[str | None, Flag("text to put before every sentence, as 'query: '")] = None
@@ -48,6 +50,7 @@ class EncoderOptions:
     ] = False
 
     def embedder(self) -> "TextEmbedder":
+        """Loads the model, or takes the one that was given already loaded."""
         from labse_jax.inference.sentence_encoder import embedder_of
 
         return embedder_of(self.model, self.precision, self.prompt, self.exact_tokens)
@@ -55,10 +58,13 @@ class EncoderOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class BeamOptions:
+    """Whether tasks run on Apache Beam."""
+
     beam: Annotated[bool, Flag("work in local Apache Beam processes")] = False
     beam_options: BeamFlags = ""
 
     def runner(self, processes: int = os.cpu_count() or 1) -> "Beam | None":
+        """Returns the Beam runner if one was asked for. A local one has this many processes."""
         from labse_jax.tasks.beam import Beam
 
         return Beam(self.beam_options, processes) if self.beam or self.beam_options else None
@@ -66,6 +72,8 @@ class BeamOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class GinOptions:
+    """The settings of a training run."""
+
     gin_file: Annotated[
         Sequence[str],
         Flag("a path, or a shipped name such as demo.gin, cpu_small.gin or finetune.gin", "F"),
@@ -76,6 +84,8 @@ class GinOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class TextOptions:
+    """Parallel and monolingual text, and how it is read."""
+
     pairs: Annotated[
         Sequence[str],
         Flag("parallel text, as en-de=pairs.tsv or en-de=corpus.en,corpus.de; repeatable", "P"),

@@ -10,11 +10,12 @@ from labse_jax.formats.array_files import ArrayFile
 
 
 def has_size(path: str, size: int) -> bool:
+    """Checks that a file exists and has exactly this many bytes."""
     return storage.exists(path) and storage.filesystem(path).size(path) == size
 
 
 def is_whole_file(path: str) -> bool:
-    """For the formats that show where they end. Any other file need only hold something."""
+    """Checks that JSON parses, safetensors has its full size, and any other file is not empty."""
     if not storage.exists(path):
         return False
     try:
@@ -28,7 +29,7 @@ def is_whole_file(path: str) -> bool:
 
 
 def is_done(task: Any) -> bool:
-    """A task with further files, or a format of its own, answers through its `is_whole()`."""
+    """Checks a task's output. One with further files or its own format has an `is_whole()`."""
     if hasattr(task, "is_whole"):
         return bool(is_whole_file(task.output) and task.is_whole())
     if os.path.splitext(task.output)[1] == ".raw":

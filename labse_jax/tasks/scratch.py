@@ -14,7 +14,11 @@ RECORD = "parts.json"
 
 @contextlib.contextmanager
 def scratch_folder(path: str, keep: bool) -> Iterator[str]:
-    """Unless it is to be kept, it goes when the job has finished, or if it holds nothing."""
+    """Opens and locks a work directory, and yields its absolute path.
+
+    Unless `keep` is set, now or in an earlier run, it is deleted when the job has finished. After
+    a failure it stays for the rerun, if it holds anything.
+    """
     folder, files = storage.absolute(path), storage.filesystem(path)
     require(
         storage.is_unused_or_holds(folder, RECORD),
@@ -39,7 +43,7 @@ def scratch_folder(path: str, keep: bool) -> Iterator[str]:
 
 
 def scratch_beside(output: str) -> contextlib.AbstractContextManager[str]:
-    """Nothing belongs beside a pipe."""
+    """Opens `OUTPUT.work`, or a temporary folder if the output is a pipe."""
     if storage.is_stream(output):
         return tempfile.TemporaryDirectory(prefix="labse-jax-")
     return scratch_folder(f"{output}.work", keep=False)

@@ -33,22 +33,25 @@ SomeTask = TypeVar("SomeTask", bound=Task)
 
 
 class Stage(NamedTuple):
+    """Independent tasks. `name` and `unit` label their progress bar."""
+
     name: str
     unit: str
     tasks: Sequence[Task]
 
 
 def key_of(*parts: object) -> str:
+    """Hashes the `repr` of some values, to name a file by what it is made from."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
 def names_of(paths: Iterable[str]) -> list[str]:
-    """For a key that stays the same when the folder is moved."""
+    """Drops the folders from paths, for a key that stays the same when they are moved."""
     return [path.rpartition("/")[2] for path in paths]
 
 
 def run_stages(stages: Sequence[Stage], beam: Beam | None) -> None:
-    """Each stage starts when the one before it has ended."""
+    """Runs the unfinished tasks of each stage in turn, on Beam or else in this process."""
     stages = [stage._replace(tasks=unfinished(stage.name, stage.tasks)) for stage in stages]
     stages = [stage for stage in stages if stage.tasks]
     if beam and beam.runner == "dask" and len(stages) > 1:
@@ -71,6 +74,7 @@ def run_stages(stages: Sequence[Stage], beam: Beam | None) -> None:
 
 
 def unfinished(name: str, tasks: Sequence[SomeTask]) -> list[SomeTask]:
+    """Returns the tasks whose outputs are not whole yet, each output once, and logs the rest."""
     by_output = {task.output: task for task in tasks}
     left = [task for output, task in by_output.items() if not is_done(task)]
     if len(left) < len(by_output):
@@ -79,7 +83,7 @@ def unfinished(name: str, tasks: Sequence[SomeTask]) -> list[SomeTask]:
 
 
 def add_tasks(pipeline: Any, name: str, tasks: Sequence[Task], after: Any = None) -> Any:
-    """Returns the collection of the tasks' outputs. They wait for the collection `after`."""
+    """Adds tasks to a Beam pipeline, to run `after` a collection. Returns that of their outputs."""
     import apache_beam as beam
 
     waits_for = () if after is None else (beam.pvalue.AsIter(after),)
@@ -91,7 +95,7 @@ def add_tasks(pipeline: Any, name: str, tasks: Sequence[Task], after: Any = None
 
 
 def run_once(task: Task, *_: object) -> str:
-    # A runner may try a task twice.
+    """Runs a task unless it is done, since a runner may try one twice. Returns its output."""
     if not is_done(task):
         task.run(lambda _: None)
     return task.output

@@ -3,8 +3,8 @@ import pytest
 
 from labse_jax.bitext.margins import with_decoys
 from labse_jax.bitext.search import nearest_both_ways
-from labse_jax.jobs.mining.options import Matching
-from labse_jax.jobs.mining.thresholds import estimated
+from labse_jax.jobs.mining.options import MineSettings
+from labse_jax.jobs.mining.thresholds import threshold_without_ratings
 from tests.bitext.plain import unit
 
 
@@ -21,7 +21,7 @@ def mined(shared, noise, seed, has_text=False, **how):
     lengths = random.lognormal(4, 0.4, (2, 1500))
     lengths[1, :shared] = lengths[0, :shared] * random.lognormal(0.1, 0.15, shared)
     texts = [np.array(["x" * int(n) for n in side]).take for side in lengths if has_text]
-    cut = estimated(pairs, decoys, Matching(**how), texts)
+    cut = threshold_without_ratings(pairs, decoys, MineSettings(**how), texts)
     is_planted = (pairs.source == pairs.target) & (pairs.source < shared)
     return is_planted, pairs.score >= cut.threshold - 1e-6, cut
 

@@ -7,6 +7,7 @@ import pytest
 
 from labse_jax.cli.main import build_parser
 from labse_jax.config.gin_files import load_settings
+from scripts import reference
 from tests.manual.examples import examples, pages
 from tests.manual.stand_ins import lay_out
 from tests.samples import ROOT
@@ -24,6 +25,11 @@ LOCAL = [
 
 def test_the_readme_lists_every_page():
     assert {*pages()[1:]} == {f"docs/{path.name}" for path in ROOT.glob("docs/*.md")}
+
+
+def test_the_reference_is_what_the_source_gives():
+    written = (ROOT / "docs" / "reference.md").read_text("utf-8")
+    assert written == reference.render(), "run python scripts/reference.py"
 
 
 def test_every_link_leads_somewhere():
@@ -52,7 +58,7 @@ def folder(public_data, tmp_path_factory):
 @pytest.mark.long
 @pytest.mark.parametrize("example", LOCAL, ids=lambda one: f"{one.page} {one.text[:40]}")
 def test_it_runs_as_written_after_those_before_it(example, folder, request):
-    if " plan " in example.text:
+    if re.search(r"[ .]plan[ (]", example.text):
         request.getfixturevalue("tpu_compiler")
     environment = os.environ | {
         "PATH": f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}",

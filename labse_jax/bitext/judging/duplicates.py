@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from labse_jax.bitext.judging.rules import wording
+from labse_jax.bitext.selection import wording
 
 # Each is merged by itself, so that little more than the hashes is ever held.
 _SHELVES = 64

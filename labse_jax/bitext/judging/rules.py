@@ -1,12 +1,12 @@
 """Faults of a pair that need no model to see. A rule must be sure: the doubtful go to the model."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Collection
 
 import regex
 
 from labse_jax.bitext.judging.sides import PairSide, languages_in
+from labse_jax.bitext.selection import is_copy
 from labse_jax.corpus.mojibake import is_garbled
 
 MAX_CHARACTERS = 1500
@@ -14,8 +14,6 @@ _NEAR_COPY = 0.8
 # Fewer words than this, names aside, do not tell a language.
 _TELLING_WORDS = 3
 _CONTENT = regex.compile(r"[\p{L}\p{N}]")
-# A separator between digits stays: 1.5 is not 15.
-_NOT_WORDING = regex.compile(r"(?:(?!(?<=\d)[.,]\d)[^\p{L}\p{M}\p{N}])+")
 _NOT_LATIN = regex.compile(r"[\p{L}--\p{Latin}--\p{Common}]", regex.V1)
 _MARKUP = re.compile(
     r"</[a-zA-Z][\w:-]*>|<[a-zA-Z][\w:-]*(?:\s+[\w:-]+=[^<>]{0,500}|\s?/)>"
@@ -26,13 +24,8 @@ _MARKUP = re.compile(
 )
 
 
-def wording(text: str) -> str:
-    """What is left without case, spacing and punctuation."""
-    return _NOT_WORDING.sub("", unicodedata.normalize("NFKC", text).casefold())
-
-
 def _is_copy(left: PairSide, right: PairSide) -> bool:
-    if wording(left.given) == wording(right.given):
+    if is_copy(left.given, right.given):
         return True
     longest, shared = max(len(left.words), len(right.words)), left.folded & right.folded
     # Names stay in a translation, and close relatives share most of their words.

@@ -26,6 +26,7 @@ Profile = Counter[str]
 
 
 def _is_text(path: str, language: str) -> bool:
+    """Tells by its extension whether a file in a folder is a document, a table or plain text."""
     entry, ending = format_of(path), extension(path)
     # A site's JSON is its programs' data.
     is_known = bool(entry.read_document or entry.read_rows) and entry is not JSON
@@ -44,6 +45,7 @@ def _text_files(source: Source, reading: Reading) -> Source:
 
 
 def _profile(file: Source, reading: Reading) -> Profile:
+    """Identifies the language of each sentence of a file, and sums their bytes by language."""
     profile = Profile()
     try:
         for sentence in read_sentences(file, reading.again(), split=False, unwrap=False):
@@ -56,7 +58,7 @@ def _profile(file: Source, reading: Reading) -> Profile:
 
 
 def _language_in_path(path: str, candidates: set[str]) -> str | None:
-    """From a folder's name, as in `de-DE/a.html`, or the end of the file's, as in `a.de.html`."""
+    """Finds one of the `candidates` in a path, as in `de-DE/a.html` or `a.de.html`."""
     *folders, name = path.split("/")
     for word in (*re.split(r"[._-]", name)[:0:-1][:3], *folders[::-1]):
         if (language := language_or_none(word)) and family_of(language) in candidates:
@@ -65,7 +67,7 @@ def _language_in_path(path: str, candidates: set[str]) -> str | None:
 
 
 def _language_of_page(path: str, profile: Profile, totals: Profile, named: set[str]) -> str | None:
-    """The language that a page of a multilingual site stands for.
+    """Decides which language a page of a multilingual site stands for: by its path, or its text.
 
     A partly translated page keeps text in the site's main language, so of the languages that it
     has in earnest, it stands for the one that is rarest on the site.
@@ -79,6 +81,7 @@ def _language_of_page(path: str, profile: Profile, totals: Profile, named: set[s
 def _pages_in_language(
     source: Source, other: Source, reading: Reading, keeps_untranslated: bool
 ) -> Source:
+    """Leaves out the pages of a folder that have no text in its language, or are the other's."""
     own, others = family_of(source.languages[0]), family_of(other.languages[0])
     shared = {os.path.realpath(path) for path in other.paths}
     profiles = {part[0]: _profile(source.only(part), reading) for part in source.files}
@@ -103,7 +106,7 @@ def _pages_in_language(
     return replace(source, files=files)
 
 
-def chosen_files(sources: Sequence[Source], reading: Reading, keeps_copies: bool) -> list[Source]:
+def choose_files(sources: Sequence[Source], reading: Reading, keeps_copies: bool) -> list[Source]:
     """Narrows each side that is a folder. A file that the user has named is always read.
 
     Args:

@@ -17,7 +17,7 @@ _SIDE = "text, HTML, Markdown, DOCX, ODT, EPUB, PDF, subtitles or a folder, as d
 
 
 @dataclass(frozen=True, kw_only=True)
-class Aligning(WorkOptions, Options[WrittenPairs]):
+class AlignSettings(WorkOptions, Options[WrittenPairs]):
     """Which groups are found, in files or in memory."""
 
     threshold: Annotated[
@@ -38,7 +38,7 @@ class Aligning(WorkOptions, Options[WrittenPairs]):
 
 
 @dataclass(frozen=True)
-class AlignOptions(Aligning, OutputOptions):
+class AlignOptions(AlignSettings, OutputOptions):
     """Align the sentences of a document and its translation, or of two folders of them."""
 
     source: Annotated[str, Flag(_SIDE, "SOURCE")]

@@ -15,14 +15,15 @@ from labse_jax.formats.pair_output import PairOutput
 from labse_jax.formats.rows import ScoredPair
 from labse_jax.formats.sources import parse_source
 from labse_jax.formats.vector_files import Vectors
-from labse_jax.jobs.alignment.folders import chosen_files
+from labse_jax.jobs.alignment.folders import choose_files
 from labse_jax.jobs.alignment.groups import Groups
-from labse_jax.jobs.alignment.options import Aligning, AlignOptions
+from labse_jax.jobs.alignment.options import AlignOptions, AlignSettings
 from labse_jax.jobs.alignment.sides import Side
 from labse_jax.jobs.alignment.task import AlignDocuments
+from labse_jax.jobs.bitext.deduplication import deduplicate
 from labse_jax.jobs.bitext.documents import sentences_of_lines
-from labse_jax.jobs.bitext.embedding import embedded, embedding_stage
-from labse_jax.jobs.bitext.job import Workspace, started
+from labse_jax.jobs.bitext.embedding import plan_embedding
+from labse_jax.jobs.bitext.job import Workspace, start_job
 from labse_jax.jobs.bitext.options import Facts, WrittenPairs
 from labse_jax.jobs.bitext.report import ScoreReport
 from labse_jax.tasks.stages import Stage
@@ -68,33 +69,36 @@ class _Alignment:
     facts: Facts
 
     def texts(self, at: int) -> tuple[str, str]:
+        """Returns the joined sentences of each side of a group."""
         return _texts(self.sides, self.groups, at)
 
     def places(self, at: int) -> list[str]:
+        """Returns where each side of a group stands in its file, as `--ids` writes it."""
         members = zip(self.sides, self.groups.members(at), strict=True)
         return [side.place(rows) for side, rows in members]
 
 
 def _texts(sides: Sequence[Side], groups: Groups, at: int) -> tuple[str, str]:
+    """Returns the joined sentences of each side of a group."""
     rows, columns = groups.members(at)
-    return sides[0].text(rows), sides[1].text(columns)
+    return sides[0].joined_text(rows), sides[1].joined_text(columns)
 
 
-def _embed(sides: Sequence[Side], job: Workspace) -> None:
-    tasks = []
-    for side in sides:
-        parts, own_tasks = embedded(side.sentences.distinct_texts(), job.encoder, job.folder)
-        side.vectors = Vectors(parts)
-        tasks += own_tasks
-    job.run([embedding_stage(tasks)])
+def _embed(sides: Sequence[Side], workspace: Workspace) -> None:
+    """Embeds each side's distinct sentences, and tells the side where their vectors are."""
+    distinct = deduplicate([side.stored for side in sides], workspace)
+    parts, embedding = plan_embedding([own.all_texts() for own in distinct], workspace)
+    workspace.run([embedding])
+    for side, sentences, own_parts in zip(sides, distinct, parts, strict=True):
+        side.vectors, side.sentence_of_row = Vectors(own_parts), sentences.sentence_of_each_row()
 
 
 def _pair_documents(sides: Sequence[Side]) -> tuple[dict[int, int], Facts]:
-    """The number of the target document that translates each source document."""
+    """Maps each source document to the target document that translates it, by their content."""
     if not any(side.is_many for side in sides):
-        return {0: 0} if all(len(side.sentences) for side in sides) else {}, {}
-    weights = [own_weights([*map(side.distinct, range(len(side.paths)))]) for side in sides]
-    partners = dict(pair_documents(sides[0].document, sides[1].document, weights))
+        return {0: 0} if all(map(len, sides)) else {}, {}
+    weights = [own_weights([*map(side.sentence_numbers, range(len(side.paths)))]) for side in sides]
+    partners = dict(pair_documents(sides[0].embedded_document, sides[1].embedded_document, weights))
     facts: Facts = {"Pairs of documents": len(partners)}
     paired = set(partners), set(partners.values())
     for name, side, taken in zip(("Source", "Target"), sides, paired, strict=True):
@@ -106,15 +110,19 @@ def _pair_documents(sides: Sequence[Side]) -> tuple[dict[int, int], Facts]:
 
 
 def _align_documents(
-    sides: Sequence[Side], partners: dict[int, int], max_group: int, job: Workspace
+    sides: Sequence[Side], partners: dict[int, int], max_group: int, workspace: Workspace
 ) -> Groups:
-    """In the order of the source's documents, and then the target's that have no partner."""
+    """Aligns each pair of documents in a task of its own.
+
+    Returns:
+        All groups: those of the source's documents in turn, then the target's that have no partner.
+    """
     source, target = sides
     tasks = {
-        own: AlignDocuments.of([(source, own), (target, other)], job.encoder, max_group, job.folder)
+        own: AlignDocuments.for_documents(sides, (own, other), max_group, workspace)
         for own, other in partners.items()
     }
-    job.run([Stage("Aligning", " sentences", list(tasks.values()))])
+    workspace.run([Stage("Aligning", " sentences", list(tasks.values()))])
     parts = []
     for number in range(len(source.paths)):
         if number in partners:
@@ -128,11 +136,12 @@ def _align_documents(
 
 
 def _align_sides(
-    sides: Sequence[Side], languages: Sequence[str], options: Aligning, job: Workspace
+    sides: Sequence[Side], languages: Sequence[str], options: AlignSettings, workspace: Workspace
 ) -> _Alignment:
-    _embed(sides, job)
+    """Embeds, pairs and aligns the documents, sets copies apart, and applies the thresholds."""
+    _embed(sides, workspace)
     partners, facts = _pair_documents(sides)
-    groups = _align_documents(sides, partners, options.max_group, job)
+    groups = _align_documents(sides, partners, options.max_group, workspace)
 
     paired = np.flatnonzero(groups.is_pair)
     pairs = [_texts(sides, groups, at) for at in paired.tolist()]
@@ -143,7 +152,7 @@ def _align_sides(
     facts["Untranslated copies"] = int(copies.sum())
     if options.copies is None and untranslated.any():
         facts["Of those, prose that is left unaligned"] = int(untranslated.sum())
-        groups, origins = groups.parted(untranslated)
+        groups, origins = groups.dissolve(untranslated)
         copies = copies[origins]
 
     kept = ~copies if options.copies == "drop" else np.ones(len(copies), bool)
@@ -155,6 +164,7 @@ def _align_sides(
 
 
 def _column_names(options: AlignOptions) -> list[str]:
+    """Names the columns that the flags add after the pair."""
     names = ["source_lines", "target_lines"] if options.ids else []
     if options.confidence:
         names.append("confidence")
@@ -166,6 +176,7 @@ def _column_names(options: AlignOptions) -> list[str]:
 def _rows(
     alignment: _Alignment, tags: tuple[str, ...], options: AlignOptions
 ) -> Iterator[ScoredPair]:
+    """Yields the output's row for each kept group, with the columns of `_column_names`."""
     groups = alignment.groups
     for at in np.flatnonzero(alignment.is_kept).tolist():
         others = alignment.places(at) if options.ids else []
@@ -177,7 +188,7 @@ def _rows(
 
 
 def _review_rows(alignment: _Alignment) -> list[dict[str, Any]]:
-    """The groups that the report shows side by side."""
+    """Describes the groups that the report shows side by side."""
     rows = []
     for at, is_kept in enumerate(alignment.is_kept[:_REVIEWED_GROUPS]):
         texts, confidence = alignment.texts(at), alignment.groups.confidences[at]
@@ -191,14 +202,15 @@ def _review_rows(alignment: _Alignment) -> list[dict[str, Any]]:
 
 
 def _report(alignment: _Alignment, threshold: float | None) -> ScoreReport:
+    """Counts the groups by kind, and describes the HTML report."""
     sides, groups, facts = alignment.sides, alignment.groups, dict(alignment.facts)
     sizes, pairs = groups.sizes, np.flatnonzero(groups.is_pair)
     shapes, counts = np.unique(sizes[pairs], axis=0, return_counts=True)
     if unreadable := sum(side.unreadable for side in sides):
         facts["Unreadable files"] = unreadable
     facts |= {
-        "Source sentences": len(sides[0].sentences),
-        "Target sentences": len(sides[1].sentences),
+        "Source sentences": len(sides[0]),
+        "Target sentences": len(sides[1]),
         **{f"{m}-{n} groups": int(count) for (m, n), count in zip(shapes, counts, strict=True)},
         "Doubtful groups": int((groups.confidences[pairs] < _DOUBTFUL).sum()),
         "Unaligned source sentences": int((sizes[:, 1] == 0).sum()),
@@ -224,27 +236,30 @@ def align(options: AlignOptions) -> WrittenPairs:
     tags = tuple(source.tags[0] for source in sources)
     names = _column_names(options)
     output = PairOutput.parse(options.output, [tags], bool(names))
-    with started(options, options, [path for x in sources for path in x.paths]) as job:
-        sources = chosen_files(sources, job.reading, options.copies in ("keep", "flag"))
+    with start_job(options, options, [path for x in sources for path in x.paths]) as job:
+        sources = choose_files(sources, job.reading, options.copies in ("keep", "flag"))
         sides = [Side.read(source, job, options.split, options.unwrap) for source in sources]
         alignment = _align_sides(sides, [source.languages[0] for source in sources], options, job)
         if not alignment.groups.is_pair.any():
             log.warning("No sentence was paired: the texts do not seem to translate each other")
         report = _report(alignment, options.threshold)
-        return job.finish(output, _rows(alignment, tags, options), report, names)
+        return job.write_results(output, _rows(alignment, tags, options), report, names)
 
 
 def align_texts(
-    texts: Sequence[Iterable[str]], languages: Sequence[str], options: Aligning, job: Workspace
+    texts: Sequence[Iterable[str]],
+    languages: Sequence[str],
+    options: AlignSettings,
+    workspace: Workspace,
 ) -> Iterator[Link]:
     """Aligns two documents in memory, each given as its lines."""
-    sides = [Side(job.sentences()), Side(job.sentences())]
+    sides = [Side(workspace.folder), Side(workspace.folder)]
     for side, name, lines, language in zip(
         sides, ("sources", "targets"), texts, languages, strict=True
     ):
         units = (Unit(text, position) for position, text in enumerate(lines))
         side.add(name, sentences_of_lines(units, language, options.split, options.unwrap))
-    alignment = _align_sides(sides, languages, options, job)
+    alignment = _align_sides(sides, languages, options, workspace)
     groups = alignment.groups
     for at in np.flatnonzero(alignment.is_kept).tolist():
         source, target = map(Side.positions, sides, groups.members(at))

@@ -1,5 +1,6 @@
 """The documents of one side of an alignment, one after another."""
 
+import functools
 import itertools
 import logging
 import os
@@ -16,7 +17,7 @@ from labse_jax.formats.sources import Source
 from labse_jax.formats.vector_files import Vectors
 from labse_jax.jobs.bitext.documents import read_sentences
 from labse_jax.jobs.bitext.job import Job
-from labse_jax.jobs.bitext.sentences import Sentences
+from labse_jax.jobs.bitext.sentence_store import RowWriter, StoredRows
 from labse_jax.models.unit_vectors import unit_rows
 
 MAX_SENTENCES = 200_000
@@ -25,11 +26,26 @@ log = logging.getLogger(__name__)
 
 
 class Side:
-    def __init__(self, sentences: Sentences) -> None:
-        self.sentences, self.vectors = sentences, Vectors([])
+    """Sentences are numbered as rows, from 0 and across all documents.
+
+    Attributes:
+        paths: The name of each document.
+        unreadable: How many files of a folder could not be read.
+        root: The folder that the paths in `--ids` are relative to.
+        is_many: Whether the side was given as several files, which must find their partners.
+        vectors: Those of the distinct sentences, once they are embedded.
+        sentence_of_row: For each row, its place among those vectors.
+    """
+
+    def __init__(self, folder: str) -> None:
         self.paths: list[str] = []
         self.unreadable, self.root, self.is_many = 0, ".", False
+        self.vectors, self.sentence_of_row = Vectors([]), np.empty(0, np.int64)
+        self._writer = RowWriter(folder, has_labels=True)
         self._starts, self._begins_paragraph = [0], bytearray()
+
+    def __len__(self) -> int:
+        return self._starts[-1]
 
     def add(self, path: str, sentences: Iterable[PlacedSentence]) -> None:
         """Adds a document: all of it, or nothing if reading it fails."""
@@ -40,14 +56,15 @@ class Side:
             "split it, or use mine",
         )
         for sentence in sentences:
-            self.sentences.add(sentence.text, [str(sentence.place)])
+            self._writer.add(sentence.text, str(sentence.place))
             self._begins_paragraph.append(sentence.begins_paragraph)
-        self._starts.append(len(self.sentences))
+        self._starts.append(len(self) + len(sentences))
         self.paths.append(path)
 
     @classmethod
     def read(cls, source: Source, job: Job, split: bool, unwrap: bool) -> "Side":
-        side = cls(job.sentences())
+        """Reads each file as a document. In a folder, an unreadable one is logged and counted."""
+        side = cls(job.folder)
         for part in source.files:
             try:
                 side.add(part[0], read_sentences(source.only(part), job.reading, split, unwrap))
@@ -56,42 +73,53 @@ class Side:
                     raise
                 log.warning("Left out %s", error)
                 side.unreadable += 1
-        require(len(side.sentences), f"{source.named[0]} holds no sentences")
+        require(len(side), f"{source.named[0]} holds no sentences")
         side.root = os.path.commonpath([os.path.dirname(path) or "." for path in source.paths])
         side.is_many = len(source.files) > 1
         return side
 
+    @functools.cached_property
+    def stored(self) -> StoredRows:
+        """The rows on disk. No document may be added after this is first used."""
+        return self._writer.flush()
+
     @property
     def name(self) -> str:
+        """What the report's title calls this side."""
         return self.paths[0] if len(self.paths) == 1 else f"{len(self.paths):,} documents"
 
     def rows(self, document: int) -> range:
+        """Returns the rows of a document's sentences."""
         return range(self._starts[document], self._starts[document + 1])
 
-    def distinct(self, document: int) -> np.ndarray:
-        return self.sentences.distinct.of_row[self._starts[document] : self._starts[document + 1]]
+    def sentence_numbers(self, document: int) -> np.ndarray:
+        """Returns the number of the distinct sentence in each row of a document."""
+        return self.sentence_of_row[self._starts[document] : self._starts[document + 1]]
 
     def texts(self, document: int) -> list[str]:
-        return list(map(self.sentences.text, self.rows(document)))
+        """Reads a document's sentences."""
+        return self.stored.texts(np.array(self.rows(document), np.int64))
 
-    def paragraphs(self, document: int) -> list[int]:
-        """Nothing, if the document is not divided into any."""
+    def paragraph_starts(self, document: int) -> list[int]:
+        """Marks the sentences that begin a paragraph, or nothing if there are no paragraphs."""
         begins = list(self._begins_paragraph[self._starts[document] : self._starts[document + 1]])
         return begins if 1 < sum(begins) < len(begins) else []
 
-    def document(self, number: int) -> EmbeddedDocument:
-        lengths = np.array([*map(len, self.texts(number))], np.float32)
-        return EmbeddedDocument(unit_rows(self.vectors.take(self.distinct(number))), lengths)
+    def embedded_document(self, document: int) -> EmbeddedDocument:
+        """Loads the unit vectors and the lengths of a document's sentences."""
+        vectors = unit_rows(self.vectors.take(self.sentence_numbers(document)))
+        return EmbeddedDocument(vectors, np.array([*map(len, self.texts(document))], np.float32))
 
-    def text(self, rows: range) -> str:
-        return spacing.joined(map(self.sentences.text, rows))
+    def joined_text(self, rows: range) -> str:
+        """Joins the sentences of a group, with the spacing that their script uses."""
+        return spacing.joined(self.stored.row(row)[0] for row in rows)
 
     def positions(self, rows: range) -> tuple[int, ...]:
-        """The distinct lines, pages or cues that these sentences come from."""
-        return tuple(dict.fromkeys(int(self.sentences.labels(row)[0]) for row in rows))
+        """Returns the distinct lines, pages or cues that these sentences come from."""
+        return tuple(dict.fromkeys(int(self.stored.row(row)[1]) for row in rows))
 
     def place(self, rows: range) -> str:
-        """Those positions for `--ids`, after the file's name if the side has several."""
+        """Writes those positions for `--ids`, after the file's name if the side has several."""
         lines = ",".join(map(str, self.positions(rows)))
         if not (rows and self.is_many):
             return lines

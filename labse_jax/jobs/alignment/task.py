@@ -2,6 +2,7 @@
 
 import functools
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,54 +15,63 @@ from labse_jax.formats.pair_output import UNPAIRED
 from labse_jax.formats.vector_files import Part, Vectors
 from labse_jax.inference.token_states import middle_states
 from labse_jax.jobs.alignment.sides import Side
-from labse_jax.jobs.bitext.embedding import NamedEncoder
+from labse_jax.jobs.bitext.job import Workspace
+from labse_jax.jobs.bitext.text_tasks import TextTask
 from labse_jax.models.unit_vectors import unit_rows
-from labse_jax.tasks.outputs import is_done
-from labse_jax.tasks.stages import Advance, key_of
+from labse_jax.tasks.stages import Advance
 
 # Raised when the same weights come to give other groups, so that no stored result is reused.
-_METHOD = 2
+_METHOD_VERSION = 2
 
 
 @dataclass(frozen=True)
-class AlignDocuments:
-    encoder: NamedEncoder
+class AlignDocuments(TextTask):
+    """Aligns two documents. `parts` are the files with each side's sentence vectors."""
+
+    OUTPUT = "groups/{}.json"
+
     parts: tuple[list[Part], ...]
     max_group: int
-    text: str
-    output: str
-    size: int
 
     @classmethod
-    def of(
-        cls, documents: list[tuple[Side, int]], encoder: NamedEncoder, max_group: int, folder: str
+    def for_documents(
+        cls, sides: Sequence[Side], documents: Sequence[int], max_group: int, workspace: Workspace
     ) -> "AlignDocuments":
-        sides = [(x.texts(n), x.paragraphs(n), x.distinct(n).tolist()) for x, n in documents]
-        content = json.dumps(sides, ensure_ascii=False).encode()
-        key = key_of(encoder.key(content), _METHOD, max_group, shipped("aligner"))
-        parts = tuple(list(side.vectors.parts) for side, _ in documents)
-        paths = f"{folder}/text/{key}.json", f"{folder}/groups/{key}.json"
-        task = cls(encoder, parts, max_group, *paths, sum(len(side[0]) for side in sides))
-        if not is_done(task):
-            storage.write_bytes(task.text, content)
-        return task
+        """Plans the task for one document of each side."""
+        items = [
+            (
+                side.texts(number),
+                side.paragraph_starts(number),
+                side.sentence_numbers(number).tolist(),
+            )
+            for side, number in zip(sides, documents, strict=True)
+        ]
+        return cls.plan(
+            items,
+            workspace.encoder,
+            workspace.folder,
+            tuple(list(side.vectors.parts) for side in sides),
+            max_group,
+            settings=(_METHOD_VERSION, max_group, shipped("aligner")),
+            size=sum(len(texts) for texts, _, _ in items),
+        )
+
+    def _documents(self) -> list[EmbeddedDocument]:
+        """Loads the two documents' sentences with their vectors."""
+        documents = []
+        for parts, (texts, paragraphs, numbers) in zip(self.parts, self.items(), strict=True):
+            vectors = unit_rows(Vectors(parts).take(np.array(numbers)))
+            lengths = np.array([*map(len, texts)], np.float32)
+            documents.append(EmbeddedDocument(vectors, lengths, texts, paragraphs))
+        return documents
 
     def run(self, advance: Advance) -> None:
-        source, target = (
-            EmbeddedDocument(
-                unit_rows(Vectors(parts).take(np.array(rows))),
-                np.array([*map(len, texts)], np.float32),
-                texts,
-                paragraphs,
-            )
-            for parts, (texts, paragraphs, rows) in zip(
-                self.parts, storage.read_json(self.text), strict=True
-            )
-        )
+        """Runs the aligner, tests whether the documents are related, and writes the groups."""
+        source, target = self._documents()
         embedder, groups = self.encoder.embedder(), []
-        has_middle = embedder.model.config.layers > 1
-        words = functools.partial(middle_states, embedder) if has_middle else None
-        for group in aligned_groups(source, target, words, self.max_group):
+        has_token_states = embedder.model.config.layers > 1
+        token_states = functools.partial(middle_states, embedder) if has_token_states else None
+        for group in aligned_groups(source, target, token_states, self.max_group):
             groups.append(group)
             advance(len(group.source) + len(group.target))
         table = [
@@ -71,5 +81,5 @@ class AlignDocuments:
         storage.write_bytes(self.output, json.dumps(table).encode())
 
     def result(self) -> np.ndarray:
-        """For each group in order: its two sizes, its cosine and its confidence."""
+        """Reads a row for each group, in order: its two sizes, its cosine and its confidence."""
         return np.array(storage.read_json(self.output))

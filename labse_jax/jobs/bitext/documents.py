@@ -13,15 +13,24 @@ from labse_jax.formats.sources import Source
 
 
 def _unwrapped(lines: Iterator[Unit]) -> Iterator[Unit]:
+    """Joins each run of hard-wrapped lines between blank ones into a paragraph."""
     for _, run in itertools.groupby(lines, lambda line: bool(line.text)):
-        texts, places, _ = zip(*run, strict=True)
-        yield Unit(spacing.unwrapped(texts), places[0])
+        units = list(run)
+        yield Unit(spacing.unwrapped(unit.text for unit in units), units[0].place)
 
 
 def sentences_of_lines(
     lines: Iterator[Unit], language: str, split: bool, unwrap: bool
 ) -> Iterator[PlacedSentence]:
-    """Lines are sentences, and begin a paragraph after a blank one, unless `split` is set."""
+    """Turns plain lines into sentences.
+
+    Args:
+        lines: Each with its line number.
+        language: Chooses the rules for splitting.
+        split: Whether lines are paragraphs to split. Otherwise each is a sentence, and a blank
+            line ends a paragraph.
+        unwrap: Whether to first join the lines between blank ones.
+    """
     follows_blank = True
     for unit in _unwrapped(lines) if unwrap else lines:
         if unit.text and split:
@@ -34,7 +43,7 @@ def sentences_of_lines(
 def read_sentences(
     file: Source, reading: Reading, split: bool, unwrap: bool
 ) -> Iterator[PlacedSentence]:
-    """The sentences of one file. A document is always split."""
+    """Reads the sentences of one file. A document is always split, and plain lines if asked."""
     path, language = file.paths[0], file.languages[0]
     if read_document := format_of(path).read_document:
         yield from sentences_of(read_document(path, reading), language)

@@ -1,127 +1,87 @@
-"""The tasks that give distinct sentences their vectors, and pairs their cosines."""
+"""The tasks that embed distinct sentences, and those that score pairs without storing vectors."""
 
-import contextlib
-import functools
 import hashlib
 import itertools
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from labse_jax import storage
 from labse_jax.bitext.word_match import word_matches
-from labse_jax.errors import require
 from labse_jax.formats import vector_files
 from labse_jax.formats.vector_files import Part, Vectors
-from labse_jax.inference.text_embedder import TextEmbedder, counted
+from labse_jax.inference.text_embedder import counted
+from labse_jax.jobs.bitext.job import Workspace
+from labse_jax.jobs.bitext.text_tasks import TextTask
 from labse_jax.jobs.embedding.run import embed_file, survey
 from labse_jax.models.unit_vectors import unit_rows
-from labse_jax.tasks.outputs import has_size, is_done
-from labse_jax.tasks.stages import Advance, Stage, Task, key_of
+from labse_jax.tasks.outputs import has_size
+from labse_jax.tasks.stages import Advance, Stage, key_of
 
+# The pairs in one task: some minutes of LaBSE on a CPU, which is the most that a kill loses.
 PAIRS_AT_ONCE = 8192
 
 
-@dataclass(frozen=True)
-class NamedEncoder:
-    """Says which model a task needs, in a form that can travel to a worker."""
+class _Embed(TextTask):
+    """Embeds one part of a side, as the `embed` command would, so it resumes within the part."""
 
-    name: str
-    prompt: str | None
-    exact_tokens: bool
-    precision: str
-    fingerprint: str
-    dimension: int
+    TEXT, OUTPUT = "text/{}.jsonl", "vectors/{}.raw"
 
-    @classmethod
-    @contextlib.contextmanager
-    def lent(cls, embedder: TextEmbedder) -> Iterator["NamedEncoder"]:
-        """Within the block, this process's tasks use `embedder`. Workers load their own."""
-        model = embedder.model
-        identity = embedder.precision, model.fingerprint(), embedder.dimension
-        encoder = cls(embedder.name, model.tokenizer.prompt, model.tokenizer.exact, *identity)
-        _lent[encoder] = embedder
-        try:
-            yield encoder
-        finally:
-            _lent.pop(encoder, None)
-
-    def embedder(self) -> TextEmbedder:
-        return _lent.get(self) or _loaded(self)
-
-    def key(self, content: bytes) -> str:
-        digest = hashlib.sha256(content).hexdigest()
-        return key_of(self.fingerprint, self.precision, self.dimension, digest)
-
-
-_lent: dict[NamedEncoder, TextEmbedder] = {}
-
-
-@functools.lru_cache(maxsize=1)
-def _loaded(encoder: NamedEncoder) -> TextEmbedder:
-    embedder = TextEmbedder.load(
-        encoder.name, encoder.precision, encoder.prompt, encoder.exact_tokens
-    )
-    same = embedder.model.fingerprint() == encoder.fingerprint
-    require(same, f"{encoder.name} differs on a worker")
-    return embedder.changed(usage=replace(embedder.model.usage, truncate_dim=encoder.dimension))
-
-
-@dataclass(frozen=True)
-class _Embed:
-    encoder: NamedEncoder
-    text: str
-    output: str
-    size: int
+    @staticmethod
+    def serialise(items: Sequence[Any]) -> str:
+        """Returns the sentences as JSON Lines, which can hold line breaks."""
+        return "".join(json.dumps(text, ensure_ascii=False) + "\n" for text in items)
 
     @property
     def width(self) -> int:
         return self.encoder.dimension
 
+    @property
+    def part(self) -> Part:
+        """Describes the file of vectors that the task writes."""
+        key = self.output.rpartition("/")[2].removesuffix(".raw")
+        return Part(self.output, self.size, self.width, key=key)
+
     def run(self, advance: Advance) -> None:
-        """Unreadable sentences all look alike, so they get zeros, which match nothing."""
+        """Writes float32 rows. Sentences of unknown characters get zeros, which match nothing."""
         embedder, source = self.encoder.embedder(), survey(self.text, self.output)
         embedder.warn(*embed_file(source, embedder, self.output, "float32", advance, True))
 
 
-def embedded(
-    texts: Iterator[str], encoder: NamedEncoder, folder: str
-) -> tuple[list[Part], list[Task]]:
-    """The texts' vectors, and the tasks that make them."""
-    parts: list[Part] = []
-    tasks: list[Task] = []
-    while rows := list(itertools.islice(texts, vector_files.PART_ROWS)):
-        lines = (json.dumps(text, ensure_ascii=False) + "\n" for text in rows)
-        content = "".join(lines).encode()
-        key = encoder.key(content)
-        task = _Embed(
-            encoder, f"{folder}/text/{key}.jsonl", f"{folder}/vectors/{key}.raw", len(rows)
-        )
-        if not is_done(task):
-            storage.write_bytes(task.text, content)
-        parts.append(Part(task.output, len(rows), encoder.dimension, key=key))
-        tasks.append(task)
-    return parts, tasks
+def plan_embedding(
+    sides: Iterable[Iterator[str]], workspace: Workspace
+) -> tuple[list[list[Part]], Stage]:
+    """Cuts each side's sentences into parts, with a task for each.
+
+    Returns:
+        Each side's files of vectors, and the stage that must run before they exist.
+    """
+    tasks: list[list[_Embed]] = []
+    for texts in sides:
+        tasks.append([])
+        while batch := list(itertools.islice(texts, vector_files.PART_ROWS)):
+            tasks[-1].append(_Embed.plan(batch, workspace.encoder, workspace.folder))
+    parts = [[task.part for task in own] for own in tasks]
+    return parts, Stage("Embedding", " sentences", [task for own in tasks for task in own])
 
 
-def embedding_stage(tasks: Sequence[Task]) -> Stage:
-    return Stage("Embedding", " sentences", tasks)
+def parts_of_given_vectors(
+    rows_by_part: Iterator[np.ndarray], whole: Part, folder: str
+) -> list[Part]:
+    """Selects the distinct sentences' rows from a user's file of vectors.
 
-
-def in_runs(rows: np.ndarray, size: int) -> list[np.ndarray]:
-    return [rows[start : start + size] for start in range(0, len(rows), size)]
-
-
-def ready_made(rows_by_part: Iterator[np.ndarray], whole: Part, folder: str) -> list[Part]:
-    """The distinct sentences' rows of a user's file: in place, or copied if there are gaps."""
+    A part whose rows are consecutive is read in place. Any other is copied to the work directory.
+    """
     parts, fingerprint = [], storage.fingerprint(whole.path)
     for rows in rows_by_part:
-        chosen = hashlib.sha256(rows.tobytes()).hexdigest()
-        key = key_of(fingerprint, whole.dimension, whole.dtype, chosen)
-        part = replace(whole.window(int(rows[0]), len(rows)), key=key)
-        if rows[-1] - rows[0] >= len(rows):
+        rows_digest = hashlib.sha256(rows.tobytes()).hexdigest()
+        key = key_of(fingerprint, whole.dimension, whole.dtype, rows_digest)
+        if rows[-1] - rows[0] < len(rows):
+            part = replace(whole.window(int(rows[0]), len(rows)), key=key)
+        else:
             part = Part(f"{folder}/vectors/{key}.raw", len(rows), whole.dimension, key=key)
             if not has_size(part.path, part.rows * part.row_bytes):
                 storage.write_bytes(part.path, Vectors(whole.split()).take(rows).tobytes())
@@ -129,38 +89,35 @@ def ready_made(rows_by_part: Iterator[np.ndarray], whole: Part, folder: str) -> 
     return parts
 
 
-@dataclass(frozen=True)
-class Cosines:
-    """Keeps a number for each pair, not two vectors, which would be far larger than the corpus."""
+class Cosines(TextTask):
+    """Stores each pair's cosine. The two vectors would take far more room than the corpus."""
 
-    encoder: NamedEncoder
-    text: str
-    output: str
-    size: int
+    OUTPUT = "cosines/{}.raw"
 
-    @classmethod
-    def of(cls, pairs: list[tuple[str, str]], encoder: NamedEncoder, folder: str) -> "Cosines":
-        content = json.dumps(pairs, ensure_ascii=False).encode()
-        key, kind = encoder.key(content), cls.__name__.lower()
-        task = cls(encoder, f"{folder}/text/{key}.json", f"{folder}/{kind}/{key}.raw", len(pairs))
-        if not is_done(task):
-            storage.write_bytes(task.text, content)
-        return task
-
-    def run(self, advance: Advance) -> None:
+    def scores(self, advance: Advance) -> np.ndarray:
+        """Computes the cosines. A pair with a side of unknown characters scores 0."""
         embedder = self.encoder.embedder()
-        texts = [text for pair in storage.read_json(self.text) for text in pair]
+        texts = [text for pair in self.items() for text in pair]
         vectors, faults = embedder.embed(texts, lambda done: advance(done / 2))
         embedder.warn(*counted(faults))
-        vectors[faults["unreadable"] & (not self.encoder.exact_tokens)] = 0
-        cosines = np.vecdot(unit_rows(vectors[0::2]), unit_rows(vectors[1::2]))
-        storage.write_bytes(self.output, cosines.astype("<f4").tobytes())
+        if not self.encoder.exact_tokens:
+            vectors[faults["unreadable"]] = 0
+        return np.asarray(np.vecdot(unit_rows(vectors[0::2]), unit_rows(vectors[1::2])))
+
+    def run(self, advance: Advance) -> None:
+        """Writes the scores as raw float32."""
+        storage.write_bytes(self.output, self.scores(advance).astype("<f4").tobytes())
 
     def result(self) -> np.ndarray:
+        """Reads the scores of the finished task."""
         return np.frombuffer(storage.read_bytes(self.output), "<f4")
 
 
 class WordMatches(Cosines):
-    def run(self, advance: Advance) -> None:
-        scores = word_matches(self.encoder.embedder(), storage.read_json(self.text), advance)
-        storage.write_bytes(self.output, scores.astype("<f4").tobytes())
+    """Stores each pair's score for `--match_words`."""
+
+    OUTPUT = "wordmatches/{}.raw"
+
+    def scores(self, advance: Advance) -> np.ndarray:
+        """Rates each second side as a translation of the first, by `word_matches`."""
+        return word_matches(self.encoder.embedder(), self.items(), advance)

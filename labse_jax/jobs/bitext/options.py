@@ -12,8 +12,10 @@ from labse_jax.jobs.shared_options import BeamOptions, EncoderOptions, Encodings
 MAX_NEIGHBOURS = 256
 
 Facts = dict[str, int | str]
+MarginName = Literal["absolute", "distance", "ratio"]
+SearchMethod = Literal["auto", "exact", "approximate"]
 Margin = Annotated[
-    Literal["absolute", "distance", "ratio"],
+    MarginName,
     Flag("absolute is the cosine; the others compare it with the neighbours'"),
 ]
 Copies = Literal["keep", "flag", "drop"]
@@ -33,11 +35,14 @@ class OutputOptions:
     encoding: Encodings = ()
 
     def reading(self) -> Reading:
+        """Returns how the inputs are to be read, with fresh counts."""
         return Reading(self.skip_bad_rows, self.encoding, SKIP_HINT)
 
 
 @dataclass(frozen=True, kw_only=True)
 class WorkOptions(BeamOptions, EncoderOptions):
+    """The model, the work directory, and where tasks run."""
+
     workdir: Annotated[
         str | None,
         Flag("keep vectors and indexes here for later runs (default: OUTPUT.work, until the end)"),
@@ -46,46 +51,56 @@ class WorkOptions(BeamOptions, EncoderOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class ScreenOptions(WorkOptions):
+    """A student that encodes all the text, so that the model, its teacher, encodes little."""
+
     screen: Annotated[
         str | None,
-        Flag("a fast model that reads everything, so that --model reads little", "STUDENT"),
+        Flag("a fast model that encodes everything, so that --model encodes little", "STUDENT"),
     ] = None
     screen_share: Annotated[
         float | None,
         Flag(
-            "how much of the text --model then reads (default: 0.1 to mine, 0.27 to filter)",
+            "how much of the text --model encodes (default: 0.1 to mine, 0.27 to filter)",
             "SHARE",
             0,
             1,
         ),
     ] = None
     screen_minutes: Annotated[
-        float | None, Flag("or for about how long it reads, on this machine", "N", 0)
+        float | None, Flag("or for about how many minutes it encodes, on this machine", "N", 0)
     ] = None
 
     def check_screen(self) -> None:
-        budgets = sum(x is not None for x in (self.screen_share, self.screen_minutes))
+        """Refuses a budget without a student, and two budgets."""
+        budgets = [x for x in (self.screen_share, self.screen_minutes) if x is not None]
         require(self.screen or not budgets, "--screen_share and --screen_minutes need --screen")
-        require(budgets < 2, "give --screen_share or --screen_minutes, not both")
+        require(len(budgets) < 2, "give --screen_share or --screen_minutes, not both")
 
 
 @dataclass(frozen=True, kw_only=True)
 class SearchOptions:
-    neighbours: Annotated[int, Flag("how many a margin looks at", "K", 1, MAX_NEIGHBOURS)] = (
-        NEIGHBOURS
-    )
+    """The nearest-neighbour search behind a margin score."""
+
+    neighbours: Annotated[
+        int, Flag("the k nearest neighbours of a margin", "K", 1, MAX_NEIGHBOURS)
+    ] = NEIGHBOURS
     search: Annotated[
-        Literal["auto", "exact", "approximate"],
+        SearchMethod,
         Flag("auto is exact up to about 100,000 by 100,000 sentences"),
     ] = "auto"
-    probes: Annotated[
-        int, Flag("lists that an approximate search looks in: more find more", low=1)
-    ] = PROBES
+    probes: Annotated[int, Flag("inverted lists that an approximate search visits", low=1)] = PROBES
 
 
 @dataclass(frozen=True)
 class WrittenPairs:
-    """`facts` are the counts that the command prints, by their labels."""
+    """The result of `mine`, `score`, `filter`, `align` and `corpus select`.
+
+    Attributes:
+        outputs: The paths of `--output`.
+        report: The path of the HTML report, if one was written.
+        rows: The number of rows written.
+        facts: The counts that the command prints, by their labels.
+    """
 
     outputs: tuple[str, ...]
     report: str | None
@@ -93,6 +108,7 @@ class WrittenPairs:
     facts: Facts
 
     def __str__(self) -> str:
+        """Lays the facts out in two columns."""
         shown = {label: f"{x:,}" if isinstance(x, int) else x for label, x in self.facts.items()}
         width = max(len(label) + len(value) for label, value in shown.items()) + 2
         return "\n".join(label + x.rjust(width - len(label)) for label, x in shown.items())

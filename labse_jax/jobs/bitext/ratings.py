@@ -4,12 +4,17 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
+import numpy as np
+
+from labse_jax.bitext.selection import RatedScores
 from labse_jax.errors import require
 from labse_jax.formats.pair_output import is_turned
 from labse_jax.formats.reading import Reading
 from labse_jax.formats.source_rows import OtherColumns, Row, Texts, read_rows
 from labse_jax.formats.sources import Source
+from labse_jax.jobs.bitext.options import Facts
 from labse_jax.languages import UNKNOWN
 
 _RATINGS = {
@@ -21,11 +26,12 @@ _NAMES = ("rating", "rated", "label", "verdict", "judgement", "judgment", "quali
 
 
 def _word(cell: str) -> str:
+    """Normalises a rating or a column's name, as people type them."""
     return unicodedata.normalize("NFKC", cell).strip().lower().removesuffix(".")
 
 
 def _rating_column(path: str, names: Sequence[str], cells: Sequence[Sequence[str]]) -> int:
-    """The column that the header calls the rating, or else the only one that holds ratings."""
+    """Finds the column that the header calls the rating, or else the only one with ratings."""
     for wanted in _NAMES:
         exact = [at for at, name in enumerate(names) if _word(name) == wanted]
         partly = [at for at, x in enumerate(names) if _word(re.split(r"[\s_-]", x)[-1]) == wanted]
@@ -41,7 +47,7 @@ def _rating_column(path: str, names: Sequence[str], cells: Sequence[Sequence[str
 
 
 def _ratings(rows: Sequence[Row]) -> list[bool]:
-    """Without a header, a row's rating is its last filled cell."""
+    """Parses each row's rating: from the header's column, or else from its last filled cell."""
     columns = OtherColumns()
     for row in rows:
         columns.placed(row)
@@ -61,12 +67,27 @@ def _ratings(rows: Sequence[Row]) -> list[bool]:
     return [_RATINGS[_word(cell)] for cell in given]
 
 
-def read_rated(
-    rated: Source, languages: tuple[str, ...], reading: Reading
-) -> tuple[list[Texts], list[bool]]:
-    """Each pair with its sides in the order of `languages`, and whether it is good."""
-    rows = [x for x in read_rows(replace(rated, spare_columns=1), reading) if any(x.texts)]
+class RatedPairs(NamedTuple):
+    """The pairs of `--rated`, and whether each is good."""
+
+    pairs: list[Texts]
+    good: np.ndarray
+
+
+def read_rated(rated: Source, languages: tuple[str, ...], reading: Reading) -> RatedPairs:
+    """Reads a file of rated pairs, turning their sides into the order of `languages`."""
+    rows = [row for row in read_rows(replace(rated, spare_columns=1), reading) if any(row.texts)]
     require(rows, f"{rated.paths[0]} holds no rated pairs")
     tags = rows[0].languages if UNKNOWN in rated.languages and rows[0].languages else rated.tags
     step = -1 if is_turned(tags, languages) else 1
-    return [row.texts[::step] for row in rows], _ratings(rows)
+    return RatedPairs([row.texts[::step] for row in rows], np.array(_ratings(rows)))
+
+
+def rating_facts(rated: RatedScores, cut: float) -> Facts:
+    """Reports precision and recall on the rated pairs, at the `cut` that made the output."""
+    precision, recall = rated.precision_and_recall(cut)
+    return {
+        "Rated pairs": len(rated.good),
+        "Precision on them": f"{precision:.1%}",
+        "Recall on them": f"{recall:.1%}",
+    }

@@ -18,7 +18,21 @@ _SAMPLES = 5
 
 @dataclass(frozen=True)
 class ScoreReport:
-    """`texts` gives the two sides of the pair that has `scores[i]`."""
+    """What the page shows.
+
+    Attributes:
+        title: Its heading.
+        facts: The command's counts.
+        score_name: What kind of score it is.
+        scores: Those of all pairs, or of an even sample.
+        kept: Whether each of those pairs was written.
+        texts: Gives the two sides of the pair that has `scores[i]`.
+        threshold: Drawn in the histogram, if there is one.
+        template: A page that extends the plain one.
+        template_values: What that page shows besides.
+        precisions: The estimated precision down to each pair, if they come best first.
+        stride: How many pairs each of the scores stands for.
+    """
 
     title: str
     facts: Facts
@@ -27,21 +41,19 @@ class ScoreReport:
     kept: np.ndarray
     texts: Callable[[int], tuple[str, str]]
     threshold: float | None
-    # A page that extends the plain one, and what it shows besides.
     template: str = "scores.html"
-    more: Mapping[str, Any] = field(default_factory=dict)
-    # Estimated for the pairs down to each one, if they come best first.
+    template_values: Mapping[str, Any] = field(default_factory=dict)
     precisions: np.ndarray | None = None
-    # For how many pairs each of the scores stands.
     stride: int = 1
 
 
 def score_name(margin: str) -> str:
+    """Names the score that a value of `--margin` gives."""
     return "cosine" if margin == "absolute" else f"{margin} margin"
 
 
 def _edges(scores: np.ndarray) -> np.ndarray:
-    """Round numbers around all but the outermost scores, which join the first and last band."""
+    """Chooses round edges for the bands of scores. Outliers join the first and the last band."""
     low, high = np.quantile(scores, [0.001, 0.999], method="nearest")
     wanted = max(high - low, 0.1) / _BANDS
     unit = 10 ** math.floor(math.log10(wanted))
@@ -50,10 +62,12 @@ def _edges(scores: np.ndarray) -> np.ndarray:
 
 
 def _bins(scores: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Returns each score's bin, with the two outer bins open-ended."""
     return np.searchsorted(edges[1:-1], scores, "right")
 
 
 def _bands(report: ScoreReport, scores: np.ndarray, edges: np.ndarray) -> list[dict[str, Any]]:
+    """Describes each band of scores, from the best: its counts, and a few random pairs."""
     random, band_of = np.random.default_rng(0), _bins(scores, edges)
     bands = []
     for band in np.unique(band_of)[::-1]:
@@ -76,6 +90,7 @@ def _bands(report: ScoreReport, scores: np.ndarray, edges: np.ndarray) -> list[d
 
 
 def _precisions(report: ScoreReport, scores: np.ndarray, cuts: np.ndarray) -> list[Any]:
+    """Returns the points of the estimated precision's curve, with x from 0 to 1."""
     if report.precisions is None:
         return []
     counts = np.searchsorted(-scores, -cuts, "right")
@@ -83,15 +98,15 @@ def _precisions(report: ScoreReport, scores: np.ndarray, cuts: np.ndarray) -> li
 
 
 def _histogram(report: ScoreReport, scores: np.ndarray, edges: np.ndarray) -> dict[str, Any]:
-    """Places and heights run from 0 to 1."""
+    """Lays out the histogram of the scores, with positions and heights from 0 to 1."""
     fine = np.linspace(edges[0], edges[-1], (len(edges) - 1) * _BARS_PER_BAND + 1).round(6)
     bar_of = _bins(scores, fine)
     counts = np.bincount(bar_of, minlength=len(fine) - 1) * report.stride
     kept = np.bincount(bar_of[report.kept], minlength=len(counts)) * report.stride
-    # By the root, or the few translations would vanish beside the many other candidates.
+    # On a square-root scale, or the few translations would vanish beside the many other candidates.
     heights = np.sqrt(counts / counts.max())
 
-    def place(score: float) -> float:
+    def position(score: float) -> float:
         return float((score - edges[0]) / (edges[-1] - edges[0]))
 
     levels = np.unique((counts.max() * np.array([1 / 16, 1 / 4, 9 / 16, 1])).round().clip(1))
@@ -100,14 +115,15 @@ def _histogram(report: ScoreReport, scores: np.ndarray, edges: np.ndarray) -> di
             {"low": low, "high": high, "pairs": int(n), "height": height, "kept": k / max(n, 1)}
             for low, high, n, k, height in zip(fine, fine[1:], counts, kept, heights, strict=False)
         ],
-        "ticks": [(place(edge), edge) for edge in edges],
+        "ticks": [(position(edge), edge) for edge in edges],
         "levels": [(math.sqrt(level / counts.max()), int(level)) for level in levels],
         "precisions": _precisions(report, scores, fine),
-        "threshold": None if report.threshold is None else place(report.threshold),
+        "threshold": None if report.threshold is None else position(report.threshold),
     }
 
 
 def write_report(report: ScoreReport, path: str) -> None:
+    """Renders the report as one HTML page."""
     scores, details = as_written(report.scores), {}
     if len(scores):
         edges = _edges(scores)
@@ -122,5 +138,5 @@ def write_report(report: ScoreReport, path: str) -> None:
         facts=report.facts,
         name=report.score_name,
         **details,
-        **report.more,
+        **report.template_values,
     )

@@ -9,24 +9,38 @@ from labse_jax.jobs.bitext.job import Workspace
 from labse_jax.jobs.bitext.options import ScreenOptions
 from labse_jax.tasks.outputs import is_whole_file
 
+# How many sentences the teacher is timed on for `--screen_minutes`.
 TIMED_TEXTS = 200
 
 
-def students_workspace(how: ScreenOptions, job: Workspace) -> Workspace:
-    options = dataclasses.replace(how, model=str(how.screen), prompt=None)
-    return Workspace(options, job.folder, job.stack)
+def student_workspace(options: ScreenOptions, workspace: Workspace) -> Workspace:
+    """Returns a workspace in the same folder whose model is the student."""
+    student = dataclasses.replace(options, model=str(options.screen), prompt=None)
+    return Workspace(student, workspace.folder, workspace.stack)
 
 
-def teachers_share(
-    how: ScreenOptions, usual: float, job: Workspace, sample: Sequence[str], texts: int
+def teacher_share(
+    options: ScreenOptions, default: float, workspace: Workspace, sample: Sequence[str], texts: int
 ) -> float:
-    """A time becomes a share by the rate on a sample, which is kept so that a rerun resumes."""
-    if how.screen_minutes is None:
-        return usual if how.screen_share is None else how.screen_share
-    path = f"{job.folder}/rates/{job.encoder.key(repr(sample).encode())}.json"
+    """Returns the share of the text that the teacher may encode.
+
+    `--screen_minutes` becomes a share by the teacher's rate on a sample. That rate is stored, so
+    that a rerun chooses the same rows and can resume.
+
+    Args:
+        options: The flags.
+        default: The share if neither flag is given.
+        workspace: The teacher's.
+        sample: Some sentences to time.
+        texts: How many sentences there are in all.
+    """
+    if options.screen_minutes is None:
+        return default if options.screen_share is None else options.screen_share
+    path = f"{workspace.folder}/rates/{workspace.encoder.key(repr(sample).encode())}.json"
     if not is_whole_file(path):
-        for _ in ("to compile", "to time"):
-            start = time.perf_counter()
-            job.encoder.embedder().embed(sample)
+        embedder = workspace.encoder.embedder()
+        embedder.embed(sample)  # Compiles.
+        start = time.perf_counter()
+        embedder.embed(sample)
         storage.write_json(path, len(sample) / (time.perf_counter() - start))
-    return min(60 * how.screen_minutes * storage.read_json(path) / texts, 1.0)
+    return float(min(60 * options.screen_minutes * storage.read_json(path) / texts, 1.0))

@@ -11,7 +11,7 @@ from labse_jax.jobs.flags import Flag, Options
 
 
 @dataclass(frozen=True, kw_only=True)
-class Judging(ScreenOptions, Options[WrittenPairs]):
+class FilterSettings(ScreenOptions, Options[WrittenPairs]):
     """Which pairs are kept, in a file or in memory."""
 
     without: Annotated[
@@ -32,7 +32,7 @@ class Judging(ScreenOptions, Options[WrittenPairs]):
 
 
 @dataclass(frozen=True)
-class FilterOptions(Judging, OutputOptions):
+class FilterOptions(FilterSettings, OutputOptions):
     """Keep the good pairs of a crawled corpus, unchanged, and say why each other row went."""
 
     pairs: Annotated[Sequence[str], Flag("as en-de=pairs.tsv, en-de=a.en,a.de or a.tmx", "PAIRS")]
@@ -44,7 +44,7 @@ class FilterOptions(Judging, OutputOptions):
         str | None, Flag("write a score, a tab and a reason for every row", "FILE")
     ] = None
     rated: Annotated[
-        str | None, Flag("refit to pairs whose last column is good or bad", "PAIRS")
+        str | None, Flag("refit to pairs that you have rated good or bad", "PAIRS")
     ] = None
     target_precision: Annotated[
         float | None,

@@ -9,11 +9,11 @@ from labse_jax.formats.rows import Decision, OutputColumns, ScoredPair
 from labse_jax.formats.source_rows import OtherColumns, Row, SkippedRow, read_rows_and_skipped
 from labse_jax.formats.sources import Source
 from labse_jax.jobs.filtering.options import FilterOptions
-from labse_jax.jobs.filtering.verdicts import Verdict
+from labse_jax.jobs.filtering.steps import Verdict
 
 
 def shown_texts(row: Row | SkippedRow) -> tuple[str, ...]:
-    """A row's two texts. For a skipped row: its place with the cause, and what it held."""
+    """Returns a row's two texts, or for a skipped row its place and cause, and its content."""
     return (row.message, row.text) if isinstance(row, SkippedRow) else row.texts
 
 
@@ -32,11 +32,12 @@ class FilterOutputs:
         )
 
     def _plan(self, spec: str, of_rejected: bool) -> CopiedOutput | PairOutput:
+        """Chooses between copying rows to an output and composing it."""
         copied = copied_output(spec, self._files, self._reading, of_rejected)
         return copied or PairOutput.parse(spec, [file.tags for file in self._files], of_rejected)
 
     def write(self, verdicts: Callable[[], Iterator[Verdict]], columns: OtherColumns) -> None:
-        """`verdicts` is called once for each output, and gives one for every row of the inputs."""
+        """Writes all outputs. `verdicts` is called once for each, and gives one for every row."""
         for output, keep in ((self._kept, True), (self._rejected, False)):
             if isinstance(output, CopiedOutput):
                 remaining = verdicts()
@@ -53,11 +54,13 @@ class FilterOutputs:
     def judged_rows(
         self, verdicts: Iterator[Verdict]
     ) -> Iterator[tuple[Source, Row | SkippedRow, Verdict]]:
+        """Reads the inputs again, and pairs each row with its file and its verdict."""
         for file in self._files:
             for row in read_rows_and_skipped(file, self._reading):
                 yield file, row, next(verdicts)
 
     def _decisions(self, file: Source, verdicts: Iterator[Verdict]) -> Iterable[Decision]:
+        """Yields the place and the reason of each row of one input, for a copier."""
         for row in read_rows_and_skipped(file, self._reading):
             unit, segment = (row.unit, row.segment) if isinstance(row, Row) else (0, "")
             yield Decision(row.line, unit, segment, next(verdicts).reason)
@@ -65,6 +68,7 @@ class FilterOutputs:
     def _pairs(
         self, verdicts: Iterator[Verdict], keep: bool, columns: OtherColumns, output: PairOutput
     ) -> Iterator[ScoredPair]:
+        """Yields the kept rows, or else the rejected ones with their reasons, for a writer."""
         for file, row, verdict in self.judged_rows(verdicts):
             if verdict.keep != keep:
                 continue

@@ -1,14 +1,15 @@
 """Gathers what the filter's page shows, while the rows go by."""
 
 import collections
+import math
 import random
 from typing import Any
 
 import numpy as np
 
-from labse_jax.bitext.selection import kept_by_threshold
+from labse_jax.bitext.selection import RatedScores, kept_by_threshold
 from labse_jax.formats.source_rows import Texts
-from labse_jax.jobs.filtering.verdicts import Verdict
+from labse_jax.jobs.filtering.steps import Verdict
 
 _EXAMPLES, _SAMPLE, _QUANTILES = 5, 2000, 10
 MEANINGS = {
@@ -32,41 +33,59 @@ MEANINGS = {
 }
 
 
-class ReasonCounts:
+Example = tuple[Verdict, Texts]
+
+
+class _Reservoir:
+    """A uniform sample of a stream, by reservoir sampling (Vitter's algorithm R)."""
+
+    def __init__(self, size: int, generator: random.Random) -> None:
+        self.items: list[Example] = []
+        self._size, self._seen, self._generator = size, 0, generator
+
+    def add(self, item: Example) -> None:
+        """Offers the stream's next item, which is kept with probability size / seen."""
+        self._seen += 1
+        if self._seen <= self._size:
+            self.items.append(item)
+        elif (at := self._generator.randrange(self._seen)) < self._size:
+            self.items[at] = item
+
+
+class VerdictTally:
+    """Counts the rows by reason, and samples them for the report. Kept rows have the reason ""."""
+
     def __init__(self) -> None:
         self.counts = collections.Counter[str]()
-        self._examples = collections.defaultdict[str | None, list[tuple[Verdict, Texts]]](list)
-        self._rows, self._random = 0, random.Random(0)
+        generator = random.Random(0)
+        self._all = _Reservoir(_SAMPLE, generator)
+        self._by_reason = collections.defaultdict[str, _Reservoir](
+            lambda: _Reservoir(_EXAMPLES, generator)
+        )
 
     def add(self, verdict: Verdict, texts: Texts) -> None:
-        self._rows += 1
+        """Counts one row, and offers it to both samples."""
         self.counts[verdict.reason] += 1
-        own = (verdict.reason, _EXAMPLES, self.counts[verdict.reason])
-        for key, room, seen in (own, (None, _SAMPLE, self._rows)):
-            at = seen - 1 if seen <= room else self._random.randrange(seen)
-            if at < room:
-                self._examples[key][at : at + 1] = [(verdict, texts)]
+        self._by_reason[verdict.reason].add((verdict, texts))
+        self._all.add((verdict, texts))
 
-    def details(self) -> dict[str, Any]:
-        sample = sorted(self._examples[None], reverse=True)
-        tenths = np.array_split(np.arange(len(sample)), min(_QUANTILES, len(sample)))
-        return {
-            "reasons": [
-                (reason, MEANINGS[reason], count, self._examples[reason])
-                for reason, count in self.counts.most_common()
-                if reason
-            ],
-            "quantiles": [
-                (
-                    f"{rows[0] / len(sample):.0%} to {(rows[-1] + 1) / len(sample):.0%}",
-                    [sample[at] for at in rows[:: -(-len(rows) // _EXAMPLES)]],
-                )
-                for rows in tenths
-            ],
-        }
+    def examples(self) -> dict[str, Any]:
+        """Returns the page's examples: a few for each reason, and for each decile of the scores."""
+        reasons = [
+            (reason, MEANINGS[reason], count, self._by_reason[reason].items)
+            for reason, count in self.counts.most_common()
+            if reason
+        ]
+        sample, quantiles = sorted(self._all.items, reverse=True), []
+        for rows in np.array_split(np.arange(len(sample)), min(_QUANTILES, len(sample))):
+            name = f"{rows[0] / len(sample):.0%} to {(rows[-1] + 1) / len(sample):.0%}"
+            step = math.ceil(len(rows) / _EXAMPLES)
+            quantiles.append((name, [sample[at] for at in rows[::step]]))
+        return {"reasons": reasons, "quantiles": quantiles}
 
 
-def curve(scores: np.ndarray, good: np.ndarray) -> list[tuple[float, float]]:
-    """Recall and precision, at up to 200 thresholds."""
-    _, kept, hits = kept_by_threshold(scores, good)
-    return list(zip(hits / good.sum(), hits / kept, strict=True))[:: -(-len(kept) // 200)]
+def precision_recall_points(rated: RatedScores) -> list[tuple[float, float]]:
+    """Returns recall and precision on the rated pairs, at up to 200 thresholds."""
+    _, kept, hits = kept_by_threshold(rated.scores, rated.good)
+    points = list(zip(hits / rated.good.sum(), hits / kept, strict=True))
+    return points[:: math.ceil(len(points) / 200)]

@@ -1,14 +1,11 @@
-"""Filters a corpus: its rows are read once to be judged, and again for each output."""
+"""The `filter` command: reads the rows, takes them through `steps`, and writes the outputs."""
 
 import dataclasses
 import logging
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
-from labse_jax.bitext.selection import threshold_for_best_f, threshold_for_precision
 from labse_jax.errors import require
 from labse_jax.formats.reading import Reading
 from labse_jax.formats.source_rows import (
@@ -18,20 +15,21 @@ from labse_jax.formats.source_rows import (
     with_declared_languages,
 )
 from labse_jax.formats.sources import Source, parse_source
-from labse_jax.jobs.bitext.job import Job, started
+from labse_jax.jobs.bitext.job import Job, start_job
 from labse_jax.jobs.bitext.options import Facts, WrittenPairs
-from labse_jax.jobs.bitext.ratings import read_rated
+from labse_jax.jobs.bitext.ratings import RatedPairs, rating_facts, read_rated
+from labse_jax.jobs.filtering import steps
 from labse_jax.jobs.filtering.options import FilterOptions
 from labse_jax.jobs.filtering.outputs import FilterOutputs, shown_texts
-from labse_jax.jobs.filtering.report import ReasonCounts, curve
+from labse_jax.jobs.filtering.report import VerdictTally, precision_recall_points
 from labse_jax.jobs.filtering.tasks import Pair
-from labse_jax.jobs.filtering.verdicts import Judgement
 from labse_jax.jobs.pages import write_page
 
 log = logging.getLogger(__name__)
 
 
-def _pairs(file: Source, reading: Reading, columns: OtherColumns) -> Iterator[Pair]:
+def _read_pairs(file: Source, reading: Reading, columns: OtherColumns) -> Iterator[Pair]:
+    """Yields each row's pair, or "unreadable" for a skipped row, and notes its other columns."""
     for row in read_rows_and_skipped(file, reading):
         if isinstance(row, SkippedRow):
             yield "unreadable"
@@ -40,70 +38,87 @@ def _pairs(file: Source, reading: Reading, columns: OtherColumns) -> Iterator[Pa
             yield row.texts
 
 
-def _refit(
-    judgement: Judgement, rated: Source, how: FilterOptions, job: Job
-) -> tuple[Facts, dict[str, Any]]:
-    known = [task.languages for task in judgement.tasks]
-    languages = rated.languages if rated.languages in known else known[0]
-    pairs, ratings = read_rated(rated, languages, job.reading)
-    good = np.array(ratings)
-    scores = judgement.refit(pairs, good, languages).round(6)
-    if how.target_precision:
-        judgement.threshold = threshold_for_precision(scores, good, how.target_precision)
-    elif how.threshold is None and judgement.threshold:
-        judgement.threshold = threshold_for_best_f(scores, good)
-    kept = (scores >= judgement.threshold) & (scores > 0)
-    recall, precision = good[kept].sum() / good.sum(), good[kept].sum() / max(kept.sum(), 1)
-    facts: Facts = {
-        "Rated pairs": len(good),
-        "Precision on them, cross-validated": f"{precision:.1%}",
-        "Recall on them, cross-validated": f"{recall:.1%}",
-    }
-    return facts, {"curve": curve(scores, good), "chosen": (recall, precision)}
+def _read_ratings(
+    rated: Source, files: Sequence[Source], reading: Reading
+) -> tuple[steps.Languages, RatedPairs]:
+    """Reads `--rated` as pairs of the input that has its languages, or else of the first input."""
+    matching = (file for file in files if {*file.languages} == {*rated.languages})
+    languages = next(matching, files[0]).languages
+    return languages, read_rated(rated, languages, reading)
 
 
-def _command(how: FilterOptions) -> str:
-    words = ["labse-jax", "filter", *how.pairs]
-    for field in dataclasses.fields(how):
-        value = getattr(how, field.name)
-        if field.name not in ("pairs", "progress") and value not in (field.default, []):
-            values = value if isinstance(value, list | tuple) else [value]
-            words += [f"--{field.name}" + f"={x}" * (x is not True) for x in values]
+def _command_line(options: FilterOptions) -> str:
+    """Spells out the command that repeats this run, for the report."""
+    words = ["labse-jax", "filter", *options.pairs]
+    for field in dataclasses.fields(options):
+        value = getattr(options, field.name)
+        if field.name in ("pairs", "progress") or value == field.default:
+            continue
+        for one in value if isinstance(value, tuple) else [value]:
+            words.append(f"--{field.name}" if one is True else f"--{field.name}={one}")
     return shlex.join(words)
 
 
-def filter_files(how: FilterOptions) -> WrittenPairs:
-    sources = [parse_source(spec, 2) for spec in how.pairs]
-    rated = parse_source(how.rated, 2) if how.rated else None
+def _facts(
+    corpus: steps.ScoredCorpus, calibration: steps.Calibration, tally: VerdictTally, job: Job
+) -> Facts:
+    """Gathers the counts that the command prints."""
+    facts: Facts = {"Rows": tally.counts.total()}
+    for reason, count in tally.counts.most_common():
+        if reason:
+            facts[f"Rejected: {reason}"] = count
+    facts.update(job.reading.facts())
+    if calibration.rated:
+        facts.update(rating_facts(calibration.rated, corpus.cut(calibration.threshold)))
+    if corpus.screening:
+        facts.update(corpus.screening.facts(corpus.cut(calibration.threshold)))
+    return {**facts, "Threshold": f"{calibration.threshold:g}", "Rows written": tally.counts[""]}
+
+
+def _curve(corpus: steps.ScoredCorpus, calibration: steps.Calibration) -> dict[str, Any]:
+    """Returns what the report needs to draw precision against recall, if there are ratings."""
+    if not calibration.rated:
+        return {}
+    precision, recall = calibration.rated.precision_and_recall(corpus.cut(calibration.threshold))
+    return {"curve": precision_recall_points(calibration.rated), "chosen": (recall, precision)}
+
+
+def filter_files(options: FilterOptions) -> WrittenPairs:
+    """Runs the `filter` command."""
+    sources = [parse_source(spec, 2) for spec in options.pairs]
+    rated = parse_source(options.rated, 2) if options.rated else None
     paths = [path for source in (*sources, rated) if source for path in source.paths]
-    files = [file for x in sources for file in with_declared_languages(x, how.reading())]
-    outputs = FilterOutputs(how, files)
-    with started(how, how, paths, [how.rejected, how.scores]) as job:
-        columns, tally = OtherColumns(), ReasonCounts()
-        corpora = ((file.languages, _pairs(file, job.reading, columns)) for file in files)
-        judgement = Judgement(corpora, how, job)
-        require(judgement.tasks, f"{paths[0]} holds no pairs")
-        calibration, drawing = _refit(judgement, rated, how, job) if rated else ({}, {})
-        if not judgement.scorer.is_calibrated:
+    files = [file for x in sources for file in with_declared_languages(x, options.reading())]
+    outputs = FilterOutputs(options, files)
+
+    with start_job(options, options, paths, [options.rejected, options.scores]) as job:
+        columns = OtherColumns()
+        ratings = _read_ratings(rated, files, job.reading) if rated else None
+        corpora = ((file.languages, _read_pairs(file, job.reading, columns)) for file in files)
+        corpus = steps.score_rows(corpora, options, job)
+        require(corpus.batches, f"{paths[0]} holds no pairs")
+        calibration = steps.calibrate(corpus, options, job, ratings, options.target_precision)
+        if not corpus.main_scorer.is_calibrated:
             log.warning(
                 "The filter was fitted with LaBSE. This model's cosines are rescaled from the "
-                "corpus, so scores are only rough chances; --rated calibrates them"
+                "corpus, so scores are only rough probabilities; --rated calibrates them"
             )
+        steps.screen(corpus, calibration.threshold)
+        outputs.write(lambda: steps.decide(corpus, calibration.threshold), columns)
 
-        outputs.write(judgement.verdicts, columns)
-        for _, row, verdict in outputs.judged_rows(judgement.verdicts()):
+        tally = VerdictTally()
+        for _, row, verdict in outputs.judged_rows(steps.decide(corpus, calibration.threshold)):
             tally.add(verdict, shown_texts(row))
-        facts: Facts = {
-            "Rows": tally.counts.total(),
-            **{f"Rejected: {reason}": n for reason, n in tally.counts.most_common() if reason},
-            **{k: n for k, n in job.reading.facts().items() if k.startswith("Left out")},
-            **calibration,
-            **judgement.audit(),
-            "Threshold": f"{judgement.threshold:g}",
-            "Rows written": tally.counts[""],
-        }
+        facts = _facts(corpus, calibration, tally, job)
         if job.report_path:
-            page = {"title": f"Filtering of {paths[0]}", "facts": facts, "command": _command(how)}
-            details = {"model": job.encoder.name, **tally.details(), **drawing}
-            write_page(job.report_path, "filter.html", **page, **details)
-        return job.reported(tally.counts[""], facts)
+            write_page(
+                job.report_path,
+                "filter.html",
+                title=f"Filtering of {paths[0]}",
+                facts=facts,
+                command=_command_line(options),
+                model=job.encoder.name,
+                **tally.examples(),
+                **_curve(corpus, calibration),
+            )
+        return job.result(tally.counts[""], facts)

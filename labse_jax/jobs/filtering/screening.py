@@ -1,170 +1,191 @@
-"""Under `--screen`: the rows that the teacher reads, and what the student learns from them."""
+"""Under `--screen`: has the teacher score some rows, and fits the student's scores to those."""
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_ndtr, logit, ndtr
 
-from labse_jax import storage
+from labse_jax.bitext import active_learning
+from labse_jax.bitext.judging.scorer import ScoredBatch, Scorer
 from labse_jax.bitext.weights import Features
 from labse_jax.jobs.bitext import embedding
 from labse_jax.jobs.bitext.job import Workspace
-from labse_jax.jobs.filtering.scorer import Scored, Scorer
-from labse_jax.jobs.filtering.tasks import Measure, Pair
+from labse_jax.jobs.bitext.options import Facts
+from labse_jax.jobs.filtering.tasks import ExtractFeatures, Pair
 from labse_jax.tasks.stages import Stage
 
-# How much of its budget the teacher has spent after the random sample, and after each round.
-_SAMPLE, ROUNDS = 0.08, (0.38, 0.69, 1.0)
-_FEWEST_SAMPLED = 30
-# Of each round, the student learns from about so many rows.
-_MOST_LEARNT = 5000
-_BINS, _BINS_IN_UNIT = 10_000, 200
-
-
-def _odds(scores: np.ndarray | float) -> np.ndarray:
-    return np.asarray(logit(np.clip(scores, 0.005, 0.995)))
+# The share of its budget that the teacher has spent after the random sample, and after each round
+# of uncertainty sampling. These were chosen on ParaCrawl's rated German rows.
+_SAMPLE_SHARE, ROUNDS = 0.08, (0.38, 0.69, 1.0)
+_MIN_SAMPLE = 30
+# The student is fitted to about this many rows of each round at most, which bounds the memory.
+_MAX_TRAINING_ROWS = 5000
 
 
 def _costs(table: Features) -> np.ndarray:
-    """In proportion to the tokens of the rows that break no rule."""
-    return np.asarray((np.exp(table.get("/length", 0)) + 8) * (table["rule"] == 0))
+    """Estimates the teacher's time for each row, from its length. Breaking a rule costs none."""
+    return np.where(table["rule"] == 0, np.exp(table.get("/length", 0)) + 8, 0)
 
 
-def most_worthy(
-    batches: Callable[[], Iterator[tuple[np.ndarray, np.ndarray]]], room: float
-) -> Iterator[np.ndarray]:
-    """Each batch's rows that are worth most for their cost, until `room` is spent.
-
-    `batches` gives the logs of the rows' worths, up to 0, and their costs, or 0 to leave one out.
-    """
-
-    def binned() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for worths, costs in batches():
-            ranks = _BINS_IN_UNIT * (np.log1p(costs) - worths)
-            yield ranks.clip(0, _BINS - 1).astype(int), costs
-
-    totals = sum((np.bincount(*batch, _BINS) for batch in binned()), np.zeros(_BINS))
-    fitting = (totals.cumsum() <= room * (1 + 1e-6)).sum()
-    return (np.flatnonzero((ranks < fitting) & (costs > 0)) for ranks, costs in binned())
-
-
-class _Reading(NamedTuple):
-    """Some rows of a batch, and where they begin in the teacher's task."""
-
-    rows: np.ndarray
-    task: Measure
-    start: int
-
-
-class SecondOpinions:
-    """The teacher reads a random sample of the rows in `batches`, and then the close calls.
-
-    After each round the student's scores are fitted to the teacher's, so that it doubts better.
-    """
-
-    def __init__(
-        self, batches: Sequence[Measure], student: Scorer, job: Workspace, share: float
-    ) -> None:
-        self._batches, self._student, self._job = batches, student, job
-        self._read: list[list[_Reading]] = [[] for _ in batches]
-        self._result = functools.lru_cache(len(ROUNDS) + 1)(Measure.result)
-        # The student's and the teacher's tables of the same rows.
-        self._lessons: list[list[Features]] = []
-        self._pulls, self._spent = np.zeros(0), 0.0
-        self._budget = share * sum(_costs(batch.result()).sum(dtype=float) for batch in batches)
-        few = _FEWEST_SAMPLED / sum(batch.size for batch in batches)
-        chance, random = min(max(_SAMPLE * share, few), share), np.random.default_rng(0)
-        drawn = (
-            np.flatnonzero((random.random(x.size) < chance) & (_costs(x.result()) > 0))
-            for x in batches
-        )
-        self.teacher = Scorer(job.encoder, self._ask("Judging a sample", drawn))
-        self._teach()
-
-    def _ask(self, name: str, chosen: Iterable[np.ndarray]) -> list[Measure]:
-        """Rows of several batches share a task, since a small one wastes most of its time."""
-        found = [(at, rows.astype(np.uint16)) for at, rows in enumerate(chosen) if len(rows)]
-        ends = np.cumsum([len(rows) for _, rows in found], dtype=int)
-        tasks, job = [], self._job
-        for (_, languages), members in itertools.groupby(
-            zip(ends // embedding.PAIRS_AT_ONCE, found, strict=True),
-            lambda x: (x[0], self._batches[x[1][0]].languages),
-        ):
-            pairs, places = list[Pair](), []
-            for _, (at, rows) in members:
-                places.append((at, rows, len(pairs)))
-                pairs += map(storage.read_json(self._batches[at].text).__getitem__, rows)
-            task = Measure.of(pairs, languages, self._batches[0].without, job.encoder, job.folder)
-            tasks.append(task)
-            for at, rows, start in places:
-                self._read[at].append(_Reading(rows, task, start))
-        job.run([Stage(name, " pairs", tasks)])
-        step = ends.max(initial=0) // _MOST_LEARNT + 1
-        for end, (at, rows) in zip(ends, found, strict=True):
-            own = _taken(self._batches[at].result(), rows)
-            self._spent += _costs(own).sum(dtype=float)
-            if (learnt := np.arange(end - len(rows), end) % step == 0).any():
-                both = own, self._table(self._read[at][-1])
-                self._lessons.append([_taken(table, learnt) for table in both])
-        self._lessons[:] = [[*map(_joined, zip(*self._lessons, strict=True))]] * bool(self._lessons)
-        return tasks
-
-    def _table(self, reading: _Reading) -> Features:
-        return _taken(self._result(reading.task), reading.start + np.arange(len(reading.rows)))
-
-    def _teach(self) -> None:
-        for own, teachers in self._lessons:
-            self._pulls = self._student.imitate(own, _odds(self.teacher(teachers).scores))
-
-    def _usual_error(self, line: float) -> float:
-        """The one that best explains how often the teacher has put a row across `line`."""
-        # Two imagined rows keep it within reason while few have been read.
-        margins = np.array([-0.5, 1.5])
-        for own, teachers in self._lessons:
-            sides = np.where(self.teacher(teachers).scores >= line, 1, -1)
-            unseen = _odds(self._student(own).scores) - self._pulls
-            margins = np.append(margins, sides * (unseen - _odds(line)))
-        return float(max(np.geomspace(0.05, 20, 100), key=lambda x: log_ndtr(margins / x).sum()))
-
-    def _doubts(self, line: float) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Each row's distance from `line`, in the student's usual error, and its cost if unread."""
-        usual = self._usual_error(line)
-        for at, batch in enumerate(self._batches):
-            costs = _costs(table := batch.result())
-            for reading in self._read[at]:
-                costs[reading.rows] = 0
-            yield abs(_odds(self._student(table).scores) - _odds(line)) / usual, costs
-
-    def ask_about_close_calls(self, line: float, part: float) -> None:
-        """Until that `part` of the budget is spent."""
-        chosen = most_worthy(
-            lambda: ((log_ndtr(-distances), costs) for distances, costs in self._doubts(line)),
-            part * self._budget - self._spent + 1e-3,
-        )
-        self._ask("Judging the close calls", chosen)
-        self._teach()
-
-    def corrected(self, at: int, batch: Scored) -> Scored:
-        for reading in self._read[at]:
-            scores, reasons, *_ = self.teacher(self._table(reading))
-            batch.scores[reading.rows], batch.reasons[reading.rows] = scores, reasons
-        return batch
-
-    def audit(self, line: float) -> dict[str, int]:
-        read = sum(len(reading.rows) for readings in self._read for reading in readings)
-        changed = sum(ndtr(-distances[costs > 0]).sum() for distances, costs in self._doubts(line))
-        return {
-            "Rows that the teacher read": read,
-            "Others that it would decide otherwise, about": round(changed),
-        }
-
-
-def _taken(table: Features, rows: np.ndarray) -> Features:
+def _take_rows(table: Features, rows: np.ndarray) -> Features:
     return {name: column[rows] for name, column in table.items()}
 
 
-def _joined(tables: Sequence[Features]) -> Features:
+def _concatenate(tables: Sequence[Features]) -> Features:
     return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+
+
+class _TeacherRows(NamedTuple):
+    """Some `rows` of one of the student's batches, which lie from `start` in a teacher's `task`."""
+
+    rows: np.ndarray
+    task: ExtractFeatures
+    start: int
+
+
+class Screening:
+    """Active learning with the teacher as the oracle: a random sample, then the doubtful rows.
+
+    Attributes:
+        teacher: Scores the teacher's features. It may be calibrated before `fit_student`.
+    """
+
+    def __init__(
+        self,
+        batches: Sequence[ExtractFeatures],
+        student: Scorer,
+        workspace: Workspace,
+        share: float,
+    ) -> None:
+        """Has the teacher encode the random sample.
+
+        Args:
+            batches: The student's finished tasks.
+            student: Scores those.
+            workspace: The teacher's.
+            share: How much of the text the teacher may encode in all.
+        """
+        self._batches, self._student, self._workspace = batches, student, workspace
+        self._by_teacher: list[list[_TeacherRows]] = [[] for _ in batches]
+        self._cached_result = functools.lru_cache(len(ROUNDS) + 1)(ExtractFeatures.result)
+        # The student's and the teacher's features of the same rows, which the student is fitted to.
+        self._training: list[tuple[Features, Features]] = []
+        self._held_out_logits, self._teacher_scores = np.zeros(0), np.zeros(0)
+        self._spent = 0.0
+        self._budget = share * sum(_costs(batch.result()).sum(dtype=float) for batch in batches)
+        sample = self._run_teacher("Scoring a sample", self._random_sample(share))
+        self.teacher = Scorer(workspace.encoder.embedder(), [task.result for task in sample])
+
+    def _random_sample(self, share: float) -> Iterator[np.ndarray]:
+        """Draws each batch's rows independently, from those that break no rule."""
+        least = _MIN_SAMPLE / sum(batch.size for batch in self._batches)
+        probability, random = (
+            min(max(_SAMPLE_SHARE * share, least), share),
+            np.random.default_rng(0),
+        )
+        for batch in self._batches:
+            is_drawn = random.random(batch.size) < probability
+            yield np.flatnonzero(is_drawn & (_costs(batch.result()) > 0))
+
+    def _run_teacher(self, stage: str, chosen: Iterable[np.ndarray]) -> list[ExtractFeatures]:
+        """Computes the teacher's features for the `chosen` rows of each batch."""
+        selections = [(at, rows.astype(np.uint16)) for at, rows in enumerate(chosen) if len(rows)]
+        tasks = self._plan_teacher(selections)
+        self._workspace.run([Stage(stage, " pairs", tasks)])
+        step = sum(len(rows) for _, rows in selections) // _MAX_TRAINING_ROWS + 1
+        position = 0
+        for at, rows in selections:
+            own = _take_rows(self._batches[at].result(), rows)
+            self._spent += _costs(own).sum(dtype=float)
+            is_training = np.arange(position, position + len(rows)) % step == 0
+            position += len(rows)
+            if is_training.any():
+                teachers = self._teacher_features(self._by_teacher[at][-1])
+                both = _take_rows(own, is_training), _take_rows(teachers, is_training)
+                self._training.append(both)
+        return tasks
+
+    def _plan_teacher(self, selections: Sequence[tuple[int, np.ndarray]]) -> list[ExtractFeatures]:
+        """Packs rows of several batches into each task, since a small one wastes its time."""
+        ends = np.cumsum([len(rows) for _, rows in selections], dtype=int)
+        keys = [
+            (end // embedding.PAIRS_AT_ONCE, self._batches[at].languages)
+            for end, (at, _) in zip(ends, selections, strict=True)
+        ]
+        tasks = []
+        for (_, languages), group in itertools.groupby(range(len(keys)), keys.__getitem__):
+            members = [selections[number] for number in group]
+            pairs: list[Pair] = []
+            for at, rows in members:
+                pairs += map(self._batches[at].items().__getitem__, rows)
+            without = self._batches[0].without
+            tasks.append(ExtractFeatures.for_pairs(pairs, languages, without, self._workspace))
+            start = 0
+            for at, rows in members:
+                self._by_teacher[at].append(_TeacherRows(rows, tasks[-1], start))
+                start += len(rows)
+        return tasks
+
+    def _teacher_features(self, scored: _TeacherRows) -> Features:
+        """Reads the teacher's features of some rows from the task that holds them."""
+        rows = scored.start + np.arange(len(scored.rows))
+        return _take_rows(self._cached_result(scored.task), rows)
+
+    def fit_student(self) -> None:
+        """Fits the student's logits to the teacher's by ridge regression, on the rows so far."""
+        if not self._training:
+            return
+        own, teachers = map(_concatenate, zip(*self._training, strict=True))
+        self._training = [(own, teachers)]
+        self._teacher_scores = self.teacher(teachers).scores
+        shifts = self._student.imitate(own, active_learning.clipped_logit(self._teacher_scores))
+        self._held_out_logits = active_learning.clipped_logit(self._student(own).scores) - shifts
+
+    def _distances(self, cut: float) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yields each batch's z-scores from the cut, and its costs, which are 0 once scored."""
+        noise = active_learning.fit_noise(self._held_out_logits, self._teacher_scores >= cut, cut)
+        for batch, by_teacher in zip(self._batches, self._by_teacher, strict=True):
+            table = batch.result()
+            costs = _costs(table)
+            for scored in by_teacher:
+                costs[scored.rows] = 0
+            yield active_learning.z_scores(self._student(table).scores, cut, noise), costs
+
+    def run_round(self, cut: float, share_of_budget: float) -> None:
+        """Has the teacher score the rows that it would most likely move across the `cut`.
+
+        It goes on until that share of its budget is spent, and the student is then fitted again.
+        """
+
+        def values_and_costs() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+            for distances, costs in self._distances(cut):
+                yield active_learning.log_disagreement(distances), costs
+
+        room = share_of_budget * self._budget - self._spent + 1e-3
+        chosen = active_learning.best_value_for_cost(values_and_costs, room)
+        self._run_teacher("Scoring the doubtful rows", chosen)
+        self.fit_student()
+
+    def with_teacher_scores(self, number: int, batch: ScoredBatch) -> ScoredBatch:
+        """Overwrites a batch's scores and reasons with the teacher's, where it has given any."""
+        for scored in self._by_teacher[number]:
+            teachers = self.teacher(self._teacher_features(scored))
+            batch.scores[scored.rows], batch.reasons[scored.rows] = (
+                teachers.scores,
+                teachers.reasons,
+            )
+        return batch
+
+    def facts(self, cut: float) -> Facts:
+        """Counts the teacher's rows, and estimates how many of the others it would overturn."""
+        rows = sum(len(scored.rows) for by_teacher in self._by_teacher for scored in by_teacher)
+        disagreements = sum(
+            active_learning.expected_disagreements(distances[costs > 0])
+            for distances, costs in self._distances(cut)
+        )
+        return {
+            "Rows scored by the teacher": rows,
+            "Estimated disagreements with the teacher": round(disagreements),
+        }

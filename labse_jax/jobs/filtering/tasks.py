@@ -1,7 +1,6 @@
-"""The tasks that measure pairs, a batch at a time."""
+"""The tasks that compute the features of pairs, a batch at a time."""
 
 import itertools
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -13,53 +12,58 @@ from labse_jax.bitext.judging.duplicates import SeenPairs
 from labse_jax.bitext.judging.measuring import measured
 from labse_jax.bitext.weights import Features, shipped
 from labse_jax.jobs.bitext import embedding
-from labse_jax.jobs.bitext.embedding import NamedEncoder
-from labse_jax.tasks.outputs import is_done
-from labse_jax.tasks.stages import Advance, key_of
+from labse_jax.jobs.bitext.job import Workspace
+from labse_jax.jobs.bitext.text_tasks import TextTask
+from labse_jax.tasks.stages import Advance
 
-# Two texts, or the rule that a row is already known to break.
+# Two texts, or the name of the rule that a row is already known to break.
 Pair = Sequence[str] | str
 
 
 @dataclass(frozen=True)
-class Measure:
-    encoder: NamedEncoder
+class ExtractFeatures(TextTask):
+    """Applies the rules to a batch of pairs, and computes the features of those that pass.
+
+    Attributes:
+        languages: Those of the two sides.
+        without: The rules that are switched off.
+    """
+
+    OUTPUT = "features/{}.safetensors"
+
     languages: tuple[str, ...]
     without: tuple[str, ...]
-    text: str
-    output: str
-    size: int
 
     @classmethod
-    def of(
+    def for_pairs(
         cls,
         pairs: Sequence[Pair],
         languages: tuple[str, ...],
         without: Sequence[str],
-        encoder: NamedEncoder,
-        folder: str,
-    ) -> "Measure":
-        content = json.dumps(pairs, ensure_ascii=False).encode()
-        key = key_of(encoder.key(content), languages, sorted(without), shipped("filter"))
-        paths = f"{folder}/text/{key}.json", f"{folder}/features/{key}.safetensors"
-        task = cls(encoder, languages, tuple(without), *paths, len(pairs))
-        if not (is_done(task) and storage.exists(task.text)):
-            storage.write_bytes(task.text, content)
-        return task
+        workspace: Workspace,
+    ) -> "ExtractFeatures":
+        """Plans the task for one batch, with the workspace's model."""
+        settings = languages, sorted(without), shipped("filter")
+        encoder, folder = workspace.encoder, workspace.folder
+        return cls.plan(pairs, encoder, folder, languages, tuple(without), settings=settings)
 
     def run(self, advance: Advance) -> None:
-        pairs = storage.read_json(self.text)
+        """Writes the table of features, with each row's count of words for `--max_words`."""
+        pairs = self.items()
         table = measured(pairs, self.languages, self.encoder.embedder(), self.without, advance)
         words = [0 if isinstance(pair, str) else len(pair[0].split()) for pair in pairs]
         table["words"] = np.array(words, np.float32)
         storage.write_bytes(self.output, safetensors.numpy.save(table))
 
     def result(self) -> Features:
+        """Reads the table of the finished task."""
         return safetensors.numpy.load(storage.read_bytes(self.output))
 
 
-def batches(pairs: Iterable[Pair], seen: SeenPairs | None) -> Iterator[list[Pair]]:
-    """With "duplicate" in place of each pair that has been `seen`."""
+def batches_without_duplicates(
+    pairs: Iterable[Pair], seen: SeenPairs | None
+) -> Iterator[list[Pair]]:
+    """Cuts pairs into batches for tasks, with "duplicate" in place of each that was `seen`."""
     pairs = iter(pairs)
     while batch := list(itertools.islice(pairs, embedding.PAIRS_AT_ONCE)):
         filled = [at for at, pair in enumerate(batch) if not isinstance(pair, str) and all(pair)]

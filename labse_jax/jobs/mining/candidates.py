@@ -1,4 +1,4 @@
-"""Proposes pairs: with one model, or with a student that chooses what its teacher reads."""
+"""Proposes pairs: with one model, or with a student that chooses what its teacher encodes."""
 
 import dataclasses
 import itertools
@@ -8,97 +8,132 @@ from typing import NamedTuple
 import numpy as np
 
 from labse_jax.bitext.margins import MinedPairs
+from labse_jax.bitext.screened_mining import Shortlist, inclusion_probabilities
 from labse_jax.errors import require
 from labse_jax.formats import vector_files
 from labse_jax.formats.vector_files import Part
-from labse_jax.jobs.bitext.embedding import embedded, embedding_stage, in_runs
+from labse_jax.jobs.bitext.deduplication import DistinctSentences
+from labse_jax.jobs.bitext.embedding import plan_embedding
 from labse_jax.jobs.bitext.job import Workspace
 from labse_jax.jobs.bitext.neighbours import Neighbours, Search
-from labse_jax.jobs.bitext.screening import TIMED_TEXTS, students_workspace, teachers_share
-from labse_jax.jobs.mining.choice import MarginRule, Ranked, ranked_with_decoys
-from labse_jax.jobs.mining.options import Matching
-from labse_jax.jobs.mining.screening import Shortlist
-from labse_jax.jobs.mining.sides import DistinctSentences
-from labse_jax.jobs.mining.thresholds import is_estimated
+from labse_jax.jobs.bitext.screening import TIMED_TEXTS, student_workspace, teacher_share
+from labse_jax.jobs.bitext.sentence_store import in_batches
+from labse_jax.jobs.mining.options import MineSettings
+from labse_jax.jobs.mining.ranked_pairs import RankedPairs
+from labse_jax.jobs.mining.retrieval import MarginRule, retrieve_candidates
 
-# Each side's sentences, and their vectors if the user has brought them.
-Read = list[tuple[DistinctSentences, list[Part] | None]]
-_SHARE = 0.1
-# The teacher's margins need some neighbours, however small the share.
-_FEWEST = 150
+# A side's vectors, if the user has brought them.
+GivenVectors = list[Part] | None
+# Set by judgement: several times the share of BUCC's sentences that have a translation.
+_DEFAULT_TEACHER_SHARE = 0.1
+# The teacher's margins need some neighbours, however small its share.
+_MIN_SHORTLIST = 150
 
 
 class Candidates(NamedTuple):
-    """Pairs of distinct sentences, best first. After screening, they are from a `shortlist`."""
+    """The pairs that mining proposes, before any threshold.
 
-    pairs: Ranked
+    Attributes:
+        pairs: Numbers of distinct sentences, best first.
+        decoys: A sample of pairs that are known to be false, for estimating the threshold.
+        is_exact: Whether the search was by brute force.
+        shortlist: Under `--screen`, the student's proposals that the teacher checked.
+    """
+
+    pairs: RankedPairs
     decoys: MinedPairs | None
     is_exact: bool
     shortlist: Shortlist | None = None
 
 
-def _searched(
-    job: Workspace, given: Sequence[Iterator[str] | list[Part]], how: Matching
+def _embed_and_search(
+    texts: Sequence[Iterator[str]],
+    settings: MineSettings,
+    workspace: Workspace,
+    given: Sequence[GivenVectors] = (None, None),
 ) -> Candidates:
-    made = [
-        (side, []) if isinstance(side, list) else embedded(side, job.encoder, job.folder)
-        for side in given
-    ]
-    sides = [parts for parts, _ in made]
+    """Embeds each side that has no `given` vectors, searches both ways, and retrieves by margin."""
+    to_embed = [iter(()) if vectors else side for side, vectors in zip(texts, given, strict=True)]
+    embedded, embedding = plan_embedding(to_embed, workspace)
+    sides = [vectors or parts for vectors, parts in zip(given, embedded, strict=True)]
     widths = [side[0].dimension for side in sides]
     require(
         widths[0] == widths[1],
         f"the source's vectors are {widths[0]} wide and the target's {widths[1]}; "
         "both must come from one model",
     )
-    one_way = {"fwd": ("forward",), "bwd": ("backward",)} if how.margin == "absolute" else {}
-    directions = one_way.get(how.retrieval, ("forward", "backward"))
-    search = Search(how.search, how.neighbours + 1, how.probes)
-    neighbours = Neighbours(sides, search, job.folder, directions)
-    if not is_estimated(how) and not neighbours.is_done:
-        # The first release had no decoys, and kept one neighbour less.
-        kept = Neighbours(
-            sides, dataclasses.replace(search, k=how.neighbours), job.folder, directions
-        )
-        neighbours = kept if kept.is_done else neighbours
-    job.run([embedding_stage([task for _, tasks in made for task in tasks]), *neighbours.stages])
-    rule = MarginRule(
-        how.margin, how.retrieval, not all(isinstance(side, list) for side in given), search.k
-    )
-    pairs, decoys = ranked_with_decoys(neighbours, rule, job, is_estimated(how))
+    directions: tuple[str, ...] = ("forward", "backward")
+    # Any other margin needs the neighbours of both sentences.
+    if settings.margin == "absolute" and settings.retrieval in ("fwd", "bwd"):
+        directions = ("forward",) if settings.retrieval == "fwd" else ("backward",)
+    search = Search(settings.search, settings.neighbours + 1, settings.probes)
+    neighbours = Neighbours(sides, search, workspace.folder, directions)
+    workspace.run([embedding, *neighbours.stages])
+    rule = MarginRule(settings.margin, settings.retrieval, not all(given), search.k)
+    pairs, decoys = retrieve_candidates(neighbours, rule, workspace, settings.estimates_threshold)
     return Candidates(pairs, decoys, neighbours.is_exact)
 
 
-def _texts(side: DistinctSentences, sentences: np.ndarray) -> Iterator[str]:
-    for some in in_runs(sentences, vector_files.PART_ROWS):
-        yield from side.texts(some)
+def _stream_texts(side: DistinctSentences, sentences: np.ndarray) -> Iterator[str]:
+    """Yields the texts of these sentences, reading a part at a time."""
+    for batch in in_batches(sentences, vector_files.PART_ROWS):
+        yield from side.texts(batch)
 
 
-def candidates(job: Workspace, read: Read, how: Matching) -> Candidates:
-    sides = [side for side, _ in read]
+def _draw_shortlist(proposed: RankedPairs, budget: int) -> Shortlist:
+    """Draws about `budget` of the student's proposals, each with its inclusion probability."""
+    random, of_drawn = np.random.default_rng(0), []
+
+    def is_drawn(_: MinedPairs, ranks: np.ndarray) -> np.ndarray:
+        probabilities = inclusion_probabilities(ranks, proposed.size, budget)
+        drawn = random.random(len(ranks)) < probabilities
+        of_drawn.append(probabilities[drawn])
+        return drawn
+
+    return Shortlist(proposed.select(is_drawn), np.concatenate(of_drawn))
+
+
+def _screen(
+    sides: Sequence[DistinctSentences], settings: MineSettings, workspace: Workspace
+) -> Candidates | None:
+    """Mines everything with the student, and then its best proposals again with the teacher.
+
+    Returns:
+        None if screening would save nothing, so that the teacher should mine it all.
+    """
+    generous = dataclasses.replace(settings, margin="distance", retrieval="max")
+    student = student_workspace(settings, workspace)
+    proposed = _embed_and_search([side.all_texts() for side in sides], generous, student)
+
+    total = sum(map(len, sides))
+    sample = [x for side in sides for x in itertools.islice(side.all_texts(), TIMED_TEXTS // 2)]
+    share = teacher_share(settings, _DEFAULT_TEACHER_SHARE, workspace, sample, total)
+    budget = max(round(share * total / 2), _MIN_SHORTLIST)
+    if 2 * budget >= total or not proposed.pairs.size:
+        return None
+
+    shortlist = _draw_shortlist(proposed.pairs, budget)
+    texts = list(map(_stream_texts, sides, (shortlist.pairs.source, shortlist.pairs.target)))
+    checked = _embed_and_search(texts, settings, workspace)
+    pairs = shortlist.to_sentence_numbers(MinedPairs.joined(list(checked.pairs.bands())))
+    decoys = checked.decoys and shortlist.to_sentence_numbers(checked.decoys)
+    return Candidates(RankedPairs.in_memory(pairs), decoys, proposed.is_exact, shortlist)
+
+
+def find_candidates(
+    sides: Sequence[DistinctSentences],
+    settings: MineSettings,
+    workspace: Workspace,
+    given: Sequence[GivenVectors] = (None, None),
+) -> Candidates:
+    """Finds each sentence's best match on the other side, by nearest neighbours and margins."""
     require(
-        how.margin == "absolute" or max(map(len, sides)) > 1,
+        settings.margin == "absolute" or max(map(len, sides)) > 1,
         "each side has one distinct sentence, which leaves a margin nothing to compare with; "
         "use --margin absolute",
     )
-    whole = [parts or side.distinct_texts() for side, parts in read]
-    if not how.screen:
-        return _searched(job, whole, how)
-    require(not any(parts for _, parts in read), "--screen takes text, not ready vectors")
-    rough = dataclasses.replace(how, margin="distance", retrieval="max")
-    proposed, _, is_exact, *_ = _searched(
-        students_workspace(how, job), [side.distinct_texts() for side in sides], rough
-    )
-    total = sum(map(len, sides))
-    sample = [
-        x for side in sides for x in itertools.islice(side.distinct_texts(), TIMED_TEXTS // 2)
-    ]
-    budget = max(round(teachers_share(how, _SHARE, job, sample, total) * total / 2), _FEWEST)
-    if 2 * budget >= total or not proposed.size:
-        return _searched(job, whole, how)
-    shortlist = Shortlist.of(proposed, budget)
-    judged, decoys, *_ = _searched(job, list(map(_texts, sides, shortlist.pairs)), how)
-    pairs = shortlist.renumbered(MinedPairs.joined(list(judged.bands())))
-    return Candidates(
-        Ranked.of(pairs), decoys and shortlist.renumbered(decoys), is_exact, shortlist
-    )
+    if settings.screen:
+        require(not any(given), "--screen takes text, not ready vectors")
+        if screened := _screen(sides, settings, workspace):
+            return screened
+    return _embed_and_search([side.all_texts() for side in sides], settings, workspace, given)

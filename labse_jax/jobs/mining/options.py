@@ -16,17 +16,18 @@ from labse_jax.jobs.bitext.options import (
 )
 from labse_jax.jobs.flags import Flag, Options
 
+Retrieval = Literal["fwd", "bwd", "intersect", "max"]
 _SIDE = "sentences, as de=text.txt, or a file of vectors alone"
 _THRESHOLDS = ", ".join(f"{THRESHOLDS[margin]} for {margin}" for margin in ("absolute", "ratio"))
 
 
 @dataclass(frozen=True, kw_only=True)
-class Matching(SearchOptions, ScreenOptions, Options[WrittenPairs]):
+class MineSettings(SearchOptions, ScreenOptions, Options[WrittenPairs]):
     """Which pairs are found, in files or in memory."""
 
     margin: Margin = MARGIN
     retrieval: Annotated[
-        Literal["fwd", "bwd", "intersect", "max"],
+        Retrieval,
         Flag("each source's best, each target's, the mutual ones, or both made one-to-one"),
     ] = "max"
     threshold: Annotated[
@@ -39,6 +40,13 @@ class Matching(SearchOptions, ScreenOptions, Options[WrittenPairs]):
     ] = None
     copies: Annotated[Copies, Flag(COPIES_HELP)] = "keep"
 
+    @property
+    def estimates_threshold(self) -> bool:
+        """Whether the threshold is to be estimated: if asked for, and with the default margin."""
+        if isinstance(self.threshold, float):
+            return False
+        return bool(self.threshold or self.target_precision) or self.margin == MARGIN
+
     def check(self) -> None:
         self.check_screen()
         require(
@@ -48,7 +56,7 @@ class Matching(SearchOptions, ScreenOptions, Options[WrittenPairs]):
 
 
 @dataclass(frozen=True)
-class MineOptions(Matching, OutputOptions):
+class MineOptions(MineSettings, OutputOptions):
     """Find the translations in two collections of sentences. The same command again resumes it."""
 
     source: Annotated[str, Flag(_SIDE, "SOURCE")]
@@ -57,7 +65,7 @@ class MineOptions(Matching, OutputOptions):
     ids: Annotated[bool, Flag("add each side's ids, or line numbers, as two columns")] = False
     rated: Annotated[
         str | None,
-        Flag("find the threshold from mined pairs whose last column is good or bad", "PAIRS"),
+        Flag("find the threshold from mined pairs that you have rated good or bad", "PAIRS"),
     ] = None
     source_vectors: Annotated[
         str | None, Flag("a ready vector for each line of SOURCE: .npy or LASER's raw rows", "FILE")

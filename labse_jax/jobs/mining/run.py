@@ -1,198 +1,211 @@
 """Finds the translations in two collections of sentences."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
 
 from labse_jax.bitext.margins import MinedPairs
 from labse_jax.bitext.selection import as_written, is_copy
-from labse_jax.display.tables import printable
 from labse_jax.errors import require
-from labse_jax.formats import vector_files
-from labse_jax.formats.files import extension
 from labse_jax.formats.pair_output import PairOutput
-from labse_jax.formats.registry import format_of
 from labse_jax.formats.rows import ScoredPair
-from labse_jax.formats.source_rows import read_rows
-from labse_jax.formats.sources import Source, parse_source
-from labse_jax.formats.vector_files import Part
-from labse_jax.jobs.bitext.documents import read_sentences
-from labse_jax.jobs.bitext.embedding import ready_made
-from labse_jax.jobs.bitext.job import Job, Workspace, started
+from labse_jax.formats.sources import parse_source
+from labse_jax.jobs.bitext.deduplication import DistinctSentences, deduplicate
+from labse_jax.jobs.bitext.embedding import parts_of_given_vectors
+from labse_jax.jobs.bitext.job import Job, Workspace, start_job
 from labse_jax.jobs.bitext.options import Facts, WrittenPairs
-from labse_jax.jobs.bitext.ratings import read_rated
+from labse_jax.jobs.bitext.ratings import RatedPairs, read_rated
 from labse_jax.jobs.bitext.report import ScoreReport, score_name
-from labse_jax.jobs.mining.candidates import candidates
-from labse_jax.jobs.mining.choice import Ranked
-from labse_jax.jobs.mining.chunks import Chunks, LabelledLine, stored_in_chunks
-from labse_jax.jobs.mining.options import Matching, MineOptions
-from labse_jax.jobs.mining.sides import DistinctSentences, distinct_sides
-from labse_jax.jobs.mining.thresholds import by_ratings, estimated
+from labse_jax.jobs.bitext.sentence_store import RowWriter
+from labse_jax.jobs.mining.candidates import Candidates, GivenVectors, find_candidates
+from labse_jax.jobs.mining.inputs import MiningInput, identity_for_mining
+from labse_jax.jobs.mining.options import MineOptions, MineSettings
+from labse_jax.jobs.mining.thresholds import Cut, threshold_from_ratings, threshold_without_ratings
 
-_COPIES, _WRITTEN = "Untranslated copies at or above it", "Pairs written"
-_READ = "Sentences that the teacher read"
+_COPIES, _WRITTEN = "Untranslated copies above the threshold", "Pairs written"
+
+
+class Match(NamedTuple):
+    """A mined pair: its score, and the positions of its two sentences in the inputs."""
+
+    score: float
+    source: int
+    target: int
+
+
+class FlaggedMatch(NamedTuple):
+    """A `Match` with the column that `copies="flag"` adds: whether both sides are the same text."""
+
+    score: float
+    source: int
+    target: int
+    copy: bool
 
 
 @dataclass(frozen=True)
-class Input:
-    """Text, text with its vectors, or vectors alone. The last two fields describe a raw file."""
+class _Mined:
+    """The candidates of a run and their threshold. `sample` is an even sample of them."""
 
-    source: Source
-    vectors: str | None
-    dimension: int | None
-    dtype: str | None
+    sides: Sequence[DistinctSentences]
+    candidates: Candidates
+    sample: MinedPairs
+    cut: Cut
+    has_text: bool
 
-    @property
-    def has_text(self) -> bool:
-        return extension(self.source.paths[0]) not in vector_files.EXTENSIONS
+    def texts(self, pairs: MinedPairs) -> list[tuple[str, str]]:
+        """Looks up the two sentences of each pair."""
+        sources, targets = self.sides[0].texts(pairs.source), self.sides[1].texts(pairs.target)
+        return list(zip(sources, targets, strict=True))
 
-    @property
-    def name(self) -> str:
-        return ", ".join(self.source.paths[:3]) + ", ..." * (len(self.source.paths) > 3)
+    def are_copies(self, texts: Sequence[tuple[str, str]]) -> np.ndarray:
+        """Tells which pairs are untranslated copies. Row numbers that stand for text are none."""
+        return np.array([self.has_text and is_copy(*pair) for pair in texts], bool)
 
-
-def _identity(text: str) -> bytes:
-    """A line without letters, such as a row of dashes or a number, translates nothing."""
-    return text.encode() if any(map(str.isalpha, text)) else b""
-
-
-def _named_texts(source: Source, job: Job) -> Iterator[tuple[str, str]]:
-    """Each with its id, or else its place."""
-    for part in source.files:
-        file = source.only(part)
-        name = f"{printable(os.path.basename(part[0]))}:" * (len(source.paths) > 1)
-        if format_of(part[0]).read_document:
-            found = read_sentences(file, job.reading, True, False)
-            yield from ((sentence.text, f"{name}{sentence.place}") for sentence in found)
-            continue
-        for row in read_rows(file, job.reading):
-            yield row.texts[0], next(filter(None, row.others), f"{name}{row.line}")
+    def accepted(self) -> Iterator[MinedPairs]:
+        """Streams the candidates that reach the threshold, a band at a time."""
+        return self.candidates.pairs.bands_above(self.cut.threshold)
 
 
-def _vectors_as_lines(whole: Part) -> Iterator[LabelledLine]:
-    vectors = (vector for rows in vector_files.checked_rows(whole) for vector in rows)
-    for number, vector in enumerate(vectors, 1):
-        yield str(number), str(number), vector.tobytes() if vector.any() else b""
+def _mine_sides(
+    sides: Sequence[DistinctSentences],
+    settings: MineSettings,
+    workspace: Workspace,
+    given: Sequence[GivenVectors] = (None, None),
+    rated: RatedPairs | None = None,
+    has_text: bool = True,
+) -> _Mined:
+    """Finds the candidates, and chooses their threshold."""
+    candidates = find_candidates(sides, settings, workspace, given)
+    sample = candidates.pairs.sample()
+    if rated:
+        cut = threshold_from_ratings(candidates.pairs, sides, rated, settings.target_precision)
+    else:
+        lookups = [side.texts for side in sides] if has_text else []
+        cut = threshold_without_ratings(sample, candidates.decoys, settings, lookups)
+    return _Mined(sides, candidates, sample, cut, has_text)
 
 
-def _read(side: Input, has_ids: bool, job: Job) -> tuple[Chunks, Part | None]:
-    """The side's lines with their ids, and their vectors if the user has brought them."""
-    paths = side.source.paths
-    if not side.has_text:
-        require(
-            len(paths) == 1 and not side.vectors, f"{side.name}: a side has one file of vectors"
-        )
-        whole = vector_files.describe(paths[0], None, side.dimension, side.dtype)
-        return stored_in_chunks(_vectors_as_lines(whole), has_ids, job.folder), whole
-    identity = str.encode if side.vectors else _identity
-    lines = ((text, name, identity(text)) for text, name in _named_texts(side.source, job))
-    chunks = stored_in_chunks(lines, has_ids, job.folder)
-    if not side.vectors:
-        return chunks, None
-    whole = vector_files.describe(side.vectors, sum(chunks.rows), side.dimension, side.dtype)
-    for _ in vector_files.checked_rows(whole):
-        pass
-    return chunks, whole
+def _read_sides(
+    inputs: Sequence[MiningInput], keeps_ids: bool, job: Job
+) -> tuple[list[DistinctSentences], list[GivenVectors]]:
+    """Stores and deduplicates both inputs, and selects the distinct rows of any given vectors."""
+    stored, files = zip(*(side.store(keeps_ids, job) for side in inputs), strict=True)
+    sides = deduplicate(stored, job, joins_labels=keeps_ids)
+    given = []
+    for named, side, file in zip(inputs, sides, files, strict=True):
+        require(len(side), f"{named.name} holds no sentences")
+        given.append(file and parts_of_given_vectors(side.first_rows_by_part(), file, job.folder))
+    return sides, given
 
 
-def _above(pairs: Ranked, threshold: float) -> Iterator[MinedPairs]:
-    for band in pairs.bands():
-        yield band.take(as_written(band.score) >= threshold)
-        if (as_written(band.score[-1:]) < threshold).any():
-            return
+def _facts(mined: _Mined, retrieval: str) -> Facts:
+    """Gathers the counts that are known before the pairs are written."""
+    (source, target), candidates = mined.sides, mined.candidates
+    facts: Facts = {
+        "Source lines": len(source.stored),
+        "Distinct source sentences": len(source),
+        "Target lines": len(target.stored),
+        "Distinct target sentences": len(target),
+        "Search": "exact" if candidates.is_exact else "approximate",
+        "Retrieval": retrieval,
+        "Candidate pairs": candidates.pairs.size,
+        "Threshold": f"{mined.cut.threshold:g}",
+        **mined.cut.facts,
+    }
+    if shortlist := candidates.shortlist:
+        loss = shortlist.estimate_loss(MinedPairs.joined(list(mined.accepted())))
+        facts["Sentences encoded by the teacher"] = 2 * len(shortlist.probabilities)
+        facts["Pairs lost by screening, lower bound"] = round(loss.lower_bound)
+        facts["Pairs lost by screening, estimated"] = round(loss.estimate)
+    return facts
 
 
-def _texts(sides: Sequence[DistinctSentences], pairs: MinedPairs) -> list[tuple[str, str]]:
-    return list(zip(sides[0].texts(pairs.source), sides[1].texts(pairs.target), strict=True))
+def _rows(
+    mined: _Mined, tags: tuple[str, ...], options: MineOptions, facts: Facts
+) -> Iterator[ScoredPair]:
+    """Yields the output's rows, best first. Once all are out, adds their counts to `facts`."""
+    copies = written = 0
+    for band in mined.accepted():
+        texts = mined.texts(band)
+        are_copies = mined.are_copies(texts)
+        copies += int(are_copies.sum())
+        columns = []
+        if options.ids:
+            columns.append(mined.sides[0].joined_labels(band.source))
+            columns.append(mined.sides[1].joined_labels(band.target))
+        if options.copies == "flag":
+            columns.append(["copy" if copy else "" for copy in are_copies])
+        for at, pair in enumerate(texts):
+            if not (are_copies[at] and options.copies == "drop"):
+                written += 1
+                yield ScoredPair(float(band.score[at]), *pair, tags, [x[at] for x in columns])
+    facts.update({_COPIES: copies, _WRITTEN: written})
 
 
-def mine(rule: MineOptions) -> WrittenPairs:
+def _report(mined: _Mined, title: str, facts: Facts, options: MineOptions) -> ScoreReport:
+    """Describes the HTML report, which is drawn from the sample of the candidates."""
+    sample = mined.sample
+    kept = as_written(sample.score) >= mined.cut.threshold
+    if options.copies == "drop":
+        kept[kept] = ~mined.are_copies(mined.texts(sample.take(kept)))
+    return ScoreReport(
+        title,
+        facts,
+        score_name(options.margin),
+        sample.score,
+        kept,
+        lambda at: mined.texts(sample.take(slice(at, at + 1)))[0],
+        mined.cut.threshold,
+        precisions=mined.cut.precisions,
+        stride=mined.candidates.pairs.stride,
+    )
+
+
+def mine(options: MineOptions) -> WrittenPairs:
+    """Runs the `mine` command: reads both sides, mines them, and writes the pairs and a report."""
+    named = (options.source, options.source_vectors), (options.target, options.target_vectors)
     inputs = [
-        Input(parse_source(spec, 1), vectors, rule.dimension, rule.dtype)
-        for spec, vectors in (
-            (rule.source, rule.source_vectors),
-            (rule.target, rule.target_vectors),
-        )
+        MiningInput(parse_source(spec, 1), vectors, options.dimension, options.dtype)
+        for spec, vectors in named
     ]
-    languages = tuple(side.source.tags[0] for side in inputs)
+    rated_source = parse_source(options.rated, 2) if options.rated else None
     paths = [path for side in inputs for path in (*side.source.paths, side.vectors) if path]
-    rated = parse_source(rule.rated, 2) if rule.rated else None
-    paths += rated.paths if rated else []
-    output = PairOutput.parse(rule.output, [languages], rule.ids or rule.copies == "flag")
-    with started(rule, rule, paths) as job:
-        chunks, brought = zip(*(_read(side, rule.ids, job) for side in inputs), strict=True)
-        sides, read = distinct_sides(chunks, job), []
-        for given, side, whole in zip(inputs, sides, brought, strict=True):
-            require(len(side), f"{given.name} holds no sentences")
-            read.append((side, whole and ready_made(side.rows_by_part(), whole, job.folder)))
-        codes = tuple(side.source.languages[0] for side in inputs)
-        ratings = rated and read_rated(rated, codes, job.reading)
-        pairs, decoys, is_exact, shortlist = candidates(job, read, rule)
-        sample, has_text = pairs.sample(), all(side.has_text for side in inputs)
-        threshold, estimates, precisions = (
-            by_ratings(pairs, sides, ratings, rule)
-            if ratings
-            else estimated(sample, decoys, rule, [side.texts for side in sides if has_text])
-        )
-        counts = {_COPIES: 0, _WRITTEN: 0}
-        facts: Facts = {
-            "Source lines": sides[0].lines,
-            "Distinct source sentences": len(sides[0]),
-            "Target lines": sides[1].lines,
-            "Distinct target sentences": len(sides[1]),
-            "Search": "exact" if is_exact else "approximate",
-            "Retrieval": rule.retrieval,
-            **({_READ: 2 * len(shortlist.chances)} if shortlist else {}),
-            "Candidate pairs": pairs.size,
-            "Threshold": f"{threshold:g}",
-            **estimates,
-        }
+    if rated_source:
+        paths += rated_source.paths
+    tags = tuple(side.source.tags[0] for side in inputs)
+    column_names = ["source_id", "target_id"] if options.ids else []
+    if options.copies == "flag":
+        column_names.append("copy")
+    output = PairOutput.parse(options.output, [tags], bool(column_names))
 
-        def rows() -> Iterator[ScoredPair]:
-            for band in _above(pairs, threshold):
-                ids = list(map(DistinctSentences.labels, sides, band)) if rule.ids else []
-                for at, texts in enumerate(_texts(sides, band)):
-                    copy = has_text and is_copy(*texts)
-                    counts[_COPIES] += copy
-                    if not (copy and rule.copies == "drop"):
-                        counts[_WRITTEN] += 1
-                        others = [x[at] for x in ids] + ["copy" * copy] * (rule.copies == "flag")
-                        yield ScoredPair(float(band.score[at]), *texts, languages, others)
-            facts.update(counts)
-            if shortlist:
-                facts.update(shortlist.losses(MinedPairs.joined([*_above(pairs, threshold)])))
-
-        kept = as_written(sample.score) >= threshold
-        if has_text and rule.copies == "drop":
-            kept[kept] = [not is_copy(*texts) for texts in _texts(sides, sample.take(kept))]
-        report = ScoreReport(
-            f"Pairs mined from {inputs[0].name} and {inputs[1].name}",
-            facts,
-            score_name(rule.margin),
-            sample.score,
-            kept,
-            lambda at: _texts(sides, sample.take(slice(at, at + 1)))[0],
-            threshold,
-            precisions=precisions,
-            stride=pairs.stride,
-        )
-        names = ["source_id", "target_id"] * rule.ids + ["copy"] * (rule.copies == "flag")
-        return job.finish(output, rows(), report, names)
+    with start_job(options, options, paths) as job:
+        sides, given = _read_sides(inputs, options.ids, job)
+        rated = read_rated(rated_source, tags, job.reading) if rated_source else None
+        has_text = all(side.has_text for side in inputs)
+        mined = _mine_sides(sides, options, job, given, rated, has_text)
+        facts = _facts(mined, options.retrieval)
+        title = f"Pairs mined from {inputs[0].name} and {inputs[1].name}"
+        rows, report = _rows(mined, tags, options, facts), _report(mined, title, facts, options)
+        return job.write_results(output, rows, report, column_names)
 
 
 def mine_texts(
-    sources: Iterable[str], targets: Iterable[str], how: Matching, job: Workspace
-) -> Iterator[tuple[float, int, int, bool]]:
-    """Yields each pair's score, its two positions, and whether it is a copy."""
-    lines = (((text, "", _identity(text)) for text in texts) for texts in (sources, targets))
-    sides = distinct_sides([stored_in_chunks(x, False, job.folder) for x in lines], job)
+    texts: Sequence[Iterable[str]], settings: MineSettings, workspace: Workspace
+) -> Iterator[FlaggedMatch]:
+    """Mines two collections in memory. A repeated sentence has the position of its first row."""
+    writers = [RowWriter(workspace.folder, has_labels=False) for _ in texts]
+    for writer, side in zip(writers, texts, strict=True):
+        for text in side:
+            writer.add(text, identity=identity_for_mining(text))
+    sides = deduplicate([writer.flush() for writer in writers], workspace)
     if not all(map(len, sides)):
         return
-    pairs, decoys, *_ = candidates(job, [(side, None) for side in sides], how)
-    cut = estimated(pairs.sample(), decoys, how, [side.texts for side in sides])
-    for band in _above(pairs, cut.threshold):
-        lefts, rights = (rows.tolist() for rows in map(DistinctSentences.first_rows, sides, band))
-        for at, texts in enumerate(_texts(sides, band)):
-            copy = is_copy(*texts)
-            if not (copy and how.copies == "drop"):
-                yield float(band.score[at]), lefts[at], rights[at], copy
+    mined = _mine_sides(sides, settings, workspace)
+    for band in mined.accepted():
+        sources, targets = sides[0].first_rows(band.source), sides[1].first_rows(band.target)
+        columns = band.score, sources, targets, mined.are_copies(mined.texts(band))
+        for match in map(FlaggedMatch, *(column.tolist() for column in columns)):
+            if not (match.copy and settings.copies == "drop"):
+                yield match

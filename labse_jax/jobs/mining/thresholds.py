@@ -6,104 +6,108 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labse_jax.bitext.defaults import MARGIN, THRESHOLDS
+from labse_jax.bitext.defaults import THRESHOLDS
 from labse_jax.bitext.margins import MinedPairs
-from labse_jax.bitext.selection import as_written, threshold_for_best_f, threshold_for_precision
-from labse_jax.bitext.threshold import FEWEST, Sample, translation_chances
+from labse_jax.bitext.selection import RatedScores, as_written, choose_threshold
+from labse_jax.bitext.threshold import MIN_CANDIDATES, Sample, translation_probabilities
 from labse_jax.errors import require
-from labse_jax.formats.source_rows import Texts
-from labse_jax.jobs.bitext.embedding import in_runs
+from labse_jax.jobs.bitext.deduplication import DistinctSentences
 from labse_jax.jobs.bitext.options import Facts
-from labse_jax.jobs.mining.choice import Ranked
-from labse_jax.jobs.mining.options import Matching
-from labse_jax.jobs.mining.sides import DistinctSentences
+from labse_jax.jobs.bitext.ratings import RatedPairs, rating_facts
+from labse_jax.jobs.bitext.sentence_store import in_batches
+from labse_jax.jobs.mining.options import MineSettings
+from labse_jax.jobs.mining.ranked_pairs import RankedPairs
 
-TextsOf = Callable[[np.ndarray], Sequence[str]]
+# Gives one side's sentences by their numbers.
+TextLookup = Callable[[np.ndarray], Sequence[str]]
 _TEXTS_AT_ONCE = 32768
+# Added to each length, since the ratios of very short texts vary most.
+_LENGTH_SMOOTHING = 2
 
 log = logging.getLogger(__name__)
 
 
 class Cut(NamedTuple):
-    """`precisions` are estimated, for the candidates down to each one."""
+    """A threshold, the facts to print about it, and the estimated precision down to each pair."""
 
     threshold: float
     facts: Facts
     precisions: np.ndarray | None = None
 
 
-def is_estimated(how: Matching) -> bool:
-    is_asked_for = bool(how.threshold or how.target_precision)
-    return not isinstance(how.threshold, float) and (is_asked_for or how.margin == MARGIN)
+def _with_length_ratios(pairs: MinedPairs, lookups: Sequence[TextLookup]) -> Sample:
+    """Adds the log ratio of each pair's lengths in characters, or zeros if there is no text."""
+    if not lookups:
+        return Sample(pairs.score, np.zeros(len(pairs.score)))
+    log_lengths = []
+    for lookup, sentences in zip(lookups, (pairs.source, pairs.target), strict=True):
+        texts = (text for batch in in_batches(sentences, _TEXTS_AT_ONCE) for text in lookup(batch))
+        log_lengths.append(np.log([len(text) + _LENGTH_SMOOTHING for text in texts]))
+    return Sample(pairs.score, log_lengths[0] - log_lengths[1])
 
 
-def _with_ratios(pairs: MinedPairs, texts: Sequence[TextsOf]) -> Sample:
-    """A few characters are added, since the ratios of very short texts vary most."""
-    logs = [
-        np.log([len(x) + 2 for some in in_runs(side, _TEXTS_AT_ONCE) for x in texts_of(some)])
-        for texts_of, side in zip(texts, pairs, strict=False)
-    ]
-    return Sample(pairs.score, logs[0] - logs[1] if logs else np.zeros(len(pairs.score)))
-
-
-def estimated(
-    pairs: MinedPairs, decoys: MinedPairs | None, how: Matching, texts: Sequence[TextsOf] = ()
+def threshold_without_ratings(
+    pairs: MinedPairs,
+    decoys: MinedPairs | None,
+    settings: MineSettings,
+    lookups: Sequence[TextLookup] = (),
 ) -> Cut:
-    """`texts` gives each side's sentences by their numbers, unless there are only vectors."""
-    scores = pairs.score
-    if decoys is None or not is_estimated(how):
-        return Cut(
-            how.threshold if isinstance(how.threshold, float) else THRESHOLDS[how.margin], {}
-        )
-    if min(len(scores), 2 * len(decoys.score)) < FEWEST:
-        if how.threshold or how.target_precision:
+    """Takes the given or the fixed threshold, or estimates one with `bitext.threshold`.
+
+    The estimate maximises the expected F1, or meets `--target_precision`.
+
+    Args:
+        pairs: The candidates, or an even sample of them, best first.
+        decoys: A sample of the decoys, if they were mined.
+        settings: The flags.
+        lookups: For each side, unless there are only vectors.
+    """
+    if isinstance(settings.threshold, float):
+        return Cut(settings.threshold, {})
+    fixed = Cut(THRESHOLDS[settings.margin], {})
+    if decoys is None or not settings.estimates_threshold:
+        return fixed
+    if min(len(pairs.score), 2 * len(decoys.score)) < MIN_CANDIDATES:
+        if settings.threshold or settings.target_precision:
             log.warning("There are too few sentences for an estimate, so the threshold is fixed")
-        return Cut(THRESHOLDS[how.margin], {})
-    chances = translation_chances(_with_ratios(pairs, texts), _with_ratios(decoys, texts))
-    precisions = chances.cumsum() / np.arange(1, len(chances) + 1)
-    if precisions[0] < (how.target_precision or 0.5):
+        return fixed
+    samples = _with_length_ratios(pairs, lookups), _with_length_ratios(decoys, lookups)
+    probabilities = translation_probabilities(*samples)
+    precisions = probabilities.cumsum() / np.arange(1, len(probabilities) + 1)
+    if precisions[0] < (settings.target_precision or 0.5):
         log.warning(
-            "No pairs stand out enough from chance matches. The report shows the best ones, "
+            "No pairs stand out enough from false matches. The report shows the best ones, "
             "and a number as --threshold writes them"
         )
-        return Cut(round(float(scores[0]) + 1e-5, 6), {}, precisions)
-    threshold = _threshold(scores, chances, how)
-    precision = precisions[(as_written(scores) >= threshold).sum() - 1]
+        return Cut(round(float(pairs.score[0]) + 1e-5, 6), {}, precisions)
+    threshold = choose_threshold(pairs.score, probabilities, settings.target_precision)
+    precision = precisions[(as_written(pairs.score) >= threshold).sum() - 1]
     return Cut(threshold, {"Estimated precision": f"{precision:.0%}"}, precisions)
 
 
-def _threshold(scores: np.ndarray, good: np.ndarray, how: Matching) -> float:
-    if how.target_precision:
-        return threshold_for_precision(scores, good, how.target_precision)
-    return threshold_for_best_f(scores, good)
+def _sentence_numbers(side: DistinctSentences, texts: set[str]) -> dict[str, int]:
+    """Finds the numbers of these texts, in one pass over a side."""
+    return {text: number for number, text in enumerate(side.all_texts()) if text in texts}
 
 
-def by_ratings(
-    candidates: Ranked,
+def threshold_from_ratings(
+    candidates: RankedPairs,
     sides: Sequence[DistinctSentences],
-    rated: tuple[list[Texts], list[bool]],
-    how: Matching,
+    rated: RatedPairs,
+    target_precision: float | None,
 ) -> Cut:
-    """Only a pair that this run proposes has a score."""
-    lefts, rights = (
-        {text: number for number, text in enumerate(side.distinct_texts()) if text in wanted}
-        for side, wanted in zip(sides, map(set, zip(*rated[0], strict=True)), strict=True)
-    )
-    pairs = candidates.where(lambda band, _: np.isin(band.source, list(lefts.values())))
-    places, ratings = [], []
-    for (left, right), is_good in zip(*rated, strict=True):
-        numbers = lefts.get(left, -1), rights.get(right, -1)
-        for at in np.flatnonzero((pairs.source == numbers[0]) & (pairs.target == numbers[1])):
-            places.append(at)
-            ratings.append(is_good)
-    require(any(ratings), "no pair that --rated calls good is among this run's candidates")
-    scores, good = pairs.score[places], np.array(ratings)
-    threshold = _threshold(scores, good, how)
-    kept = as_written(scores) >= threshold
-    facts: Facts = {
-        "Rated pairs": len(rated[1]),
-        "Of them, among the candidates": len(good),
-        "Precision on those": f"{good[kept].mean():.1%}",
-        "Recall on those": f"{good[kept].sum() / good.sum():.1%}",
-    }
-    return Cut(threshold, facts)
+    """Chooses the threshold from the rated pairs that this run proposes. No others have a score."""
+    sources = _sentence_numbers(sides[0], {source for source, _ in rated.pairs})
+    targets = _sentence_numbers(sides[1], {target for _, target in rated.pairs})
+    proposed = candidates.select(lambda band, _: np.isin(band.source, list(sources.values())))
+    numbers = zip(proposed.source.tolist(), proposed.target.tolist(), strict=True)
+    score_of = dict(zip(numbers, proposed.score.tolist(), strict=True))
+    keys = [(sources.get(source), targets.get(target)) for source, target in rated.pairs]
+    is_proposed = np.array([key in score_of for key in keys])
+    good = rated.good[is_proposed]
+    require(good.any(), "no pair that --rated calls good is among this run's candidates")
+    scores = np.array([score_of[key] for key in keys if key in score_of])
+    scored = RatedScores(scores, good, np.ones(len(good), bool))
+    threshold = scored.threshold(target_precision)
+    unused = {"Rated pairs that are no candidates": int((~is_proposed).sum())}
+    return Cut(threshold, {**unused, **rating_facts(scored, threshold)})

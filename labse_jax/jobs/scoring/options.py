@@ -16,6 +16,7 @@ from labse_jax.jobs.bitext.options import (
 )
 from labse_jax.jobs.flags import Flag, Options
 
+# The share of good pairs at which the LaBSE paper sets its threshold.
 TARGET_PRECISION = 0.8
 TopFraction = Annotated[
     float | None, Flag("keep this share of each language pair's rows", "SHARE", 0, 1)
@@ -26,7 +27,7 @@ MaxPerLanguage = Annotated[
 
 
 @dataclass(frozen=True)
-class Keeping(OutputOptions, Options[WrittenPairs]):
+class SelectionOptions(OutputOptions, Options[WrittenPairs]):
     """Which scored rows are written."""
 
     pairs: Annotated[Sequence[str], Flag("as en-de=pairs.tsv, en-de=a.en,a.de or a.tmx", "PAIRS")]
@@ -37,7 +38,7 @@ class Keeping(OutputOptions, Options[WrittenPairs]):
     keep_columns: Annotated[bool, Flag("write each row's other columns after the pair")] = False
     threshold: Annotated[float | None, Flag("the lowest score to keep")] = None
     rated: Annotated[
-        str | None, Flag("find the threshold from pairs whose last column is good or bad", "PAIRS")
+        str | None, Flag("find the threshold from pairs that you have rated good or bad", "PAIRS")
     ] = None
     target_precision: Annotated[
         float | None,
@@ -49,13 +50,24 @@ class Keeping(OutputOptions, Options[WrittenPairs]):
     top_fraction: TopFraction = None
     max_per_language: MaxPerLanguage = None
 
+    @property
+    def filters(self) -> bool:
+        """Whether any flag asks to keep only the better rows."""
+        limits = self.rated, self.threshold, self.top_fraction, self.max_per_language
+        return any(limit is not None for limit in limits)
+
+    @property
+    def drops_copies(self) -> bool:
+        """Whether untranslated copies are left out: if asked, and by default when filtering."""
+        return self.copies == "drop" or (self.copies is None and self.filters)
+
     def check(self) -> None:
         require(self.rated or not self.target_precision, "--target_precision needs --rated")
         require(not self.rated or self.threshold is None, "--rated finds the --threshold; give one")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Similarity(SearchOptions, WorkOptions, Options[WrittenPairs]):
+class ScoreSettings(SearchOptions, WorkOptions, Options[WrittenPairs]):
     """How a pair is scored, in a file or in memory."""
 
     margin: Margin = "absolute"
@@ -70,9 +82,9 @@ class Similarity(SearchOptions, WorkOptions, Options[WrittenPairs]):
 
 
 @dataclass(frozen=True)
-class ScoreOptions(Keeping, Similarity):
+class ScoreOptions(SelectionOptions, ScoreSettings):
     """Score sentence pairs, and filter them if asked. The same command again resumes it."""
 
     def check(self) -> None:
-        Keeping.check(self)
-        Similarity.check(self)
+        SelectionOptions.check(self)
+        ScoreSettings.check(self)

@@ -6,15 +6,16 @@ from typing import Annotated
 
 from labse_jax.errors import require
 from labse_jax.jobs.flags import Flag
-from labse_jax.jobs.scoring.options import Keeping, MaxPerLanguage
+from labse_jax.jobs.scoring.options import MaxPerLanguage, SelectionOptions
 from labse_jax.jobs.shared_options import GinBindings, Precision
 
+# The share that the LaBSE paper's translation models are fine-tuned on.
 TOP_FRACTION = 0.2
 GIN_FILE = "select_small.gin"
 
 
 @dataclass(frozen=True, kw_only=True)
-class SelectOptions(Keeping):
+class SelectOptions(SelectionOptions):
     """Keep the pairs that are most like trusted ones: by default a fifth. It resumes."""
 
     max_per_language: MaxPerLanguage = 100_000_000

@@ -1,7 +1,9 @@
 """Contrastive data selection (Wang et al., 2018).
 
-A translation model learns from the noisy pairs, and a copy is tuned on trusted ones. A pair scores
-what the tuning adds to its target's log-probability, for each token.
+A translation model is trained on the noisy pairs, and a copy is fine-tuned on trusted ones. A pair
+(x, y) scores what the fine-tuning adds to its target's log-probability, per token:
+
+    (log p_tuned(y | x) - log p_base(y | x)) / |y|
 """
 
 import dataclasses
@@ -26,7 +28,8 @@ from labse_jax.hardware.processors import resolve_precision
 from labse_jax.inference.likelihood import Likelihood
 from labse_jax.jobs.bitext.job import Workspace
 from labse_jax.jobs.bitext.options import WorkOptions, WrittenPairs
-from labse_jax.jobs.scoring.run import ScoredRows, score
+from labse_jax.jobs.scoring.corpora import PairCorpus
+from labse_jax.jobs.scoring.run import score_and_select
 from labse_jax.jobs.selection.options import GIN_FILE, TOP_FRACTION, SelectOptions
 from labse_jax.model_folders.translation_model import load_translation_model
 from labse_jax.objectives.translation import TranslationObjective
@@ -43,6 +46,8 @@ log = logging.getLogger(__name__)
 
 
 class _Contrast:
+    """The base and the fine-tuned model of one language pair. `key` is a hash of both."""
+
     def __init__(self, folder: str, precision: str) -> None:
         base, tuned = (load_translation_model(f"{folder}/{n}/model") for n in ("base", "tuned"))
         config = dataclasses.replace(base.config, dtype=resolve_precision(precision))
@@ -53,6 +58,7 @@ class _Contrast:
         self.key = key_of(base.fingerprint(), tuned.fingerprint(), config.dtype)
 
     def __call__(self, pairs: Sequence[Sequence[str]]) -> np.ndarray:
+        """Returns each pair's contrastive score, from a forward pass of both models."""
         likelihood = Likelihood(self._objective, self._pieces, pairs)
         if likelihood.cut_pairs:
             length = self._objective.config.max_positions
@@ -65,23 +71,35 @@ class _Contrast:
 
 @dataclass(frozen=True)
 class _Scores:
+    """The task that scores one batch. It holds the loaded models, so it runs in this process."""
+
     contrast: _Contrast
     pairs: Callable[[], list[tuple[str, str]]]
     output: str
     size: int
 
     def run(self, advance: Advance) -> None:
+        """Writes the scores as raw float32."""
         storage.write_bytes(self.output, self.contrast(self.pairs()).astype("<f4").tobytes())
         advance(self.size)
 
 
 def _of_pair(specs: Sequence[str], languages: tuple[str, ...]) -> list[str]:
+    """Keeps the arguments that name this language pair, in either direction."""
     return [spec for spec in specs if {*parse_source(spec, 2).languages} == {*languages}]
 
 
 @dataclass(frozen=True)
 class ContrastScorer:
-    """Each language pair has its two runs in `models`. Without `trusted`, they must be there."""
+    """The `PairScorer` of `corpus select`.
+
+    Attributes:
+        noisy: The arguments that name the pairs to score.
+        trusted: Those of the pairs that are known to be good. Without any, the models must exist.
+        models: The folder that holds the two training runs of each language pair.
+        configure: Gives the settings of those runs.
+        encodings: As `--encoding`.
+    """
 
     noisy: Sequence[str]
     trusted: Sequence[str]
@@ -89,8 +107,10 @@ class ContrastScorer:
     configure: Configure
     encodings: Sequence[str] = ()
     name: str = "contrastive score"
+    is_directed: bool = False
 
-    def __call__(self, corpora: Sequence[ScoredRows], job: Workspace) -> None:
+    def __call__(self, corpora: Sequence[PairCorpus], workspace: Workspace) -> None:
+        """Trains or resumes each corpus's two models, and sets its scores with them."""
         for corpus in corpora:
             self._check(corpus.languages)
         for corpus in corpora:
@@ -99,20 +119,21 @@ class ContrastScorer:
                     self._train(corpus.languages)
                 except UserError as error:
                     raise UserError(str(error).replace("--workdir", "--models")) from None
-            contrast = _Contrast(self._folder(corpus.languages), job.options.precision)
+            contrast = _Contrast(self._folder(corpus.languages), workspace.options.precision)
             tasks = []
-            for rows in corpus.in_batches():
+            for rows in corpus.complete_batches():
                 pairs = functools.partial(corpus.pairs, rows)
                 key = key_of(contrast.key, json.dumps(pairs()))
-                tasks.append(_Scores(contrast, pairs, f"{job.folder}/{key}.raw", len(rows)))
-            job.run([Stage("Scoring", " pairs", tasks)])
+                tasks.append(_Scores(contrast, pairs, f"{workspace.folder}/{key}.raw", len(rows)))
+            workspace.run([Stage("Scoring", " pairs", tasks)])
             corpus.set_scores([np.frombuffer(storage.read_bytes(t.output), "<f4") for t in tasks])
 
     def _folder(self, languages: tuple[str, ...]) -> str:
+        """Returns the folder of one language pair's runs."""
         return f"{storage.absolute(self.models)}/{'-'.join(languages)}"
 
     def _check(self, languages: tuple[str, ...]) -> None:
-        """Before the slow training of any pair."""
+        """Refuses a language pair without trusted pairs or models, before any slow training."""
         name = "-".join(languages)
         if not self.trusted:
             require(
@@ -128,6 +149,7 @@ class ContrastScorer:
         )
 
     def _train(self, languages: tuple[str, ...]) -> None:
+        """Trains the base model on the noisy pairs, and fine-tunes a copy on the trusted ones."""
         folder = self._folder(languages)
         settings, config = self.configure((read_record(f"{folder}/base") or {}).get("config"))
         require(
@@ -160,6 +182,7 @@ class ContrastScorer:
 
 
 def select(options: SelectOptions) -> WrittenPairs:
+    """Runs the `corpus select` command."""
     if options.threshold is None and options.top_fraction is None and not options.rated:
         options = dataclasses.replace(options, top_fraction=TOP_FRACTION)
     files = options.gin_file or [GIN_FILE]
@@ -167,4 +190,6 @@ def select(options: SelectOptions) -> WrittenPairs:
     configure(None)
     models = options.models or f"{options.output.partition(',')[0]}.models"
     scorer = ContrastScorer(options.pairs, options.trusted, models, configure, options.encoding)
-    return score(options, WorkOptions(precision=options.precision), scorer, options.trusted)
+    return score_and_select(
+        options, WorkOptions(precision=options.precision), scorer, options.trusted
+    )

@@ -130,6 +130,16 @@ def test_ratings_teach_it_the_users_standard_without_reading_the_corpus_again(
     assert "<svg" in Path("out.tsv.report.html").read_text()
 
 
+@pytest.mark.parametrize("job", ["filter", "score"])
+def test_ratings_are_reported_at_the_cut_of_a_budget(job, model_folder, write):
+    rows = [f"{a}\t{b}" + f" {b}" * 3 * (n % 2) for n, (a, b) in enumerate(PAIRS)]
+    rated = write("rated.tsv", [row + ("\tgood", "\tbad")[n % 2] for n, row in enumerate(rows)])
+    options = {"model": model_folder, "output": "out.tsv", "rated": rated}
+    options |= {"target_precision": 0.3} if job == "score" else {}
+    facts = getattr(labse_jax.jobs, job)(write("in.tsv", rows), top_fraction=0.2, **options).facts
+    assert float(facts["Recall on them"].removesuffix("%")) < 60
+
+
 def test_only_a_large_corpus_without_junk_lowers_the_threshold():
     found = [
         threshold_for(0.37, *counts) for counts in ((0, 10), (200, 2000), (60, 2000), (0, 2000))

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 import labse_jax
+from labse_jax.bitext.active_learning import best_value_for_cost
 from labse_jax.jobs.bitext import embedding
-from labse_jax.jobs.filtering.screening import most_worthy
+from labse_jax.jobs.filtering.screening import Screening
 from labse_jax.model_folders.static import static_model
 from labse_jax.model_folders.writer import save_model
 from labse_jax.tokens.tokenizer import RESERVED, Tokenizer
@@ -53,17 +54,17 @@ def test_the_teacher_reads_its_share_and_gives_the_scores(command, write, models
     screened, printed = mined(command, write, models, "student")
     assert len(screened) > 0.97 * len(whole) > 120
     assert screened == pytest.approx({pair: whole[pair] for pair in screened}, abs=1e-5)
-    assert fact(printed, "that the teacher read") == pytest.approx(0.15 * 4000, rel=0.1)
-    assert fact(printed, "Lost by screening") < 10
+    assert fact(printed, "encoded by the teacher") == pytest.approx(0.15 * 4000, rel=0.1)
+    assert fact(printed, "lost by screening") < 10
 
 
 def test_a_students_loss_is_bounded_from_below_and_estimated(command, write, models):
     whole, _ = mined(command, write, models, None)
     screened, printed = mined(command, write, models, "poor")
-    assert 0 < fact(printed, "at least about") <= len(whole) - len(screened)
+    assert 0 < fact(printed, "lower bound") <= len(whole) - len(screened)
     screened, printed = mined(command, write, models, "fair")
     lost = len(whole) - len(screened)
-    assert lost / 2 < fact(printed, "more likely about") < 2 * lost
+    assert lost / 2 < fact(printed, "screening, estimated") < 2 * lost
 
 
 @pytest.mark.parametrize(("share", "least"), [(None, 0.95), (1.0, 0.99)])
@@ -84,9 +85,28 @@ def test_a_screened_filter_knows_how_often_a_poor_student_errs(models, write):
         given = {"model": models / "teacher", "output": "out.tsv", **screen}
         facts = labse_jax.jobs.filter(str(pairs), **given).facts
         kept.append(set(Path("out.tsv").read_text().splitlines()))
-    assert facts["Rows that the teacher read"] == pytest.approx(0.1 * 500, rel=0.2)
-    estimate = facts["Others that it would decide otherwise, about"]
+    assert facts["Rows scored by the teacher"] == pytest.approx(0.1 * 500, rel=0.2)
+    estimate = facts["Estimated disagreements with the teacher"]
     assert estimate == pytest.approx(len(kept[0] ^ kept[1]), rel=0.5)
+
+
+def test_the_teacher_spends_its_budget_at_the_threshold_that_ratings_set(
+    models, write, monkeypatch
+):
+    pairs = write("pairs.tsv", map("\t".join, zip(SOURCES[:600], TARGETS, strict=False)))
+    rated = [f"{a}\t{b}\tgood" for a, b in PAIRS[3000:3060]]
+    rated += [f"{a}\t{b}\tbad" for a, b in zip(SOURCES[900:960], TARGETS[900:], strict=False)]
+    options = {"model": models / "teacher", "output": "out.tsv", "rated": write("rated.tsv", rated)}
+    cuts, run_round = [], Screening.run_round
+    monkeypatch.setattr(
+        Screening, "run_round", lambda self, cut, x: cuts.append(cut) or run_round(self, cut, x)
+    )
+    kept = []
+    for screen in ({}, {"screen": models / "poor", "screen_share": 0.4}):
+        facts = labse_jax.jobs.filter(pairs, **options, **screen).facts
+        kept.append(set(Path("out.tsv").read_text().splitlines()))
+    assert cuts == [pytest.approx(float(facts["Threshold"]))] * 3
+    assert len(kept[0]) > 150 and len(kept[0] ^ kept[1]) <= 0.05 * 600
 
 
 @pytest.mark.parametrize("pairs", [[("", "a")], [PAIRS[0]], [PAIRS[0]] * 3 + [("", "")]])
@@ -101,7 +121,7 @@ def test_the_rows_that_are_worth_most_for_their_cost_fill_the_room():
     random = np.random.default_rng(1)
     worths, costs = random.uniform(size=(40, 1000)), random.uniform(10, 200, (40, 1000))
     costs[:, :100] = 0
-    rows = most_worthy(lambda: zip(np.log(worths), costs, strict=True), costs.sum() / 4)
+    rows = best_value_for_cost(lambda: zip(np.log(worths), costs, strict=True), costs.sum() / 4)
     is_read = np.array([np.isin(np.arange(1000), own) for own in rows])
     assert costs[is_read].sum() == pytest.approx(costs.sum() / 4, rel=0.02)
     values = worths / (costs + 1)
