@@ -1,8 +1,6 @@
 """The `island` files hold `paragraphs.txt`. LibreOffice saved the DOCX, ODT and PDF on small pages,
 with hyphenation, a running header and page numbers."""
 
-import zipfile
-
 import pypdfium2
 import pytest
 
@@ -55,13 +53,6 @@ def test_a_scanned_or_encrypted_pdf_is_named_as_such(tmp_path):
         texts(tmp_path / "scan.pdf")
     with pytest.raises(UserError, match=r"encrypted\.pdf: .*encrypted"):
         texts(FOLDER / "encrypted.pdf")
-
-
-def test_the_size_is_limited_after_unzipping(tmp_path):
-    with zipfile.ZipFile(tmp_path / "a.odt", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr("content.xml", b" " * (300 << 20))
-    with pytest.raises(UserError, match="limit"):
-        texts(tmp_path / "a.odt")
 
 
 @pytest.mark.parametrize("ending", ["docx", "odt", "pdf"])

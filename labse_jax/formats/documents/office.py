@@ -1,91 +1,85 @@
-"""What DOCX and ODT share: XML in a zip file, and paragraphs with named styles."""
+"""What DOCX and ODT share: styles that inherit from each other, and paragraphs that have one."""
 
-import io
+import enum
+import itertools
 import re
-import zipfile
-import zlib
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from lxml import etree
-
-from labse_jax.formats.documents.flow import plain, rejoined
+from labse_jax.formats.documents import labels
+from labse_jax.formats.documents.flow import paragraph_texts
+from labse_jax.formats.documents.preformatted import is_prose
 from labse_jax.formats.documents.units import Unit
-from labse_jax.formats.spacing import unwrapped
 
-MAX_PART_BYTES = 64 << 20
-ENCRYPTED = "is encrypted; save a copy without a password"
-# Word keeps an encrypted document in the container of its old format.
-_OLD_CONTAINER = b"\xd0\xcf\x11\xe0"
-_HEADING = re.compile(r"heading|(sub)?title")
-_NO_PROSE = re.compile(r"\b(code|preformatted|verbatim|macro)\b|^(toc|contents|index) \d")
+# Templates derive styles a few levels deep. The limit also ends a cycle.
 _MAX_ANCESTORS = 20
+# The longest note number, as in "xviii" or "[123]".
+MAX_MARK_LENGTH = 6
 
 
-class Package:
-    def __init__(self, content: bytes, kind: str) -> None:
-        self._kind = kind
-        if content.startswith(_OLD_CONTAINER):
-            is_encrypted = "EncryptedPackage".encode("utf-16-le") in content
-            raise ValueError(
-                ENCRYPTED if is_encrypted else f"is an old Word file; save it as {kind}"
-            )
-        try:
-            self._archive = zipfile.ZipFile(io.BytesIO(content))
-        except (zipfile.BadZipFile, NotImplementedError):
-            raise ValueError(f"not a {kind} file, or a damaged one") from None
-
-    def part(self, name: str, is_needed: bool = False) -> Any:
-        """A member's XML. One that is not there is empty."""
-        if name not in self._archive.namelist():
-            if is_needed:
-                raise ValueError(f"not a {self._kind} file: it has no {name}")
-            return etree.Element("empty")
-        try:
-            with self._archive.open(name) as file:
-                xml = file.read(MAX_PART_BYTES + 1)
-            if len(xml) > MAX_PART_BYTES:
-                raise ValueError(f"{name} unzips to more than the limit of 64 MiB")
-            parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
-            return etree.fromstring(xml, parser)
-        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, etree.XMLSyntaxError) as error:
-            raise ValueError(f"{name} is damaged ({error})") from None
-        except RuntimeError:  # A password, or an unknown compression.
-            raise ValueError(f"{name} is encrypted, or compressed in an unknown way") from None
+class Role(enum.Enum):
+    BODY = enum.auto()
+    HEADING = enum.auto()
+    PREFORMATTED = enum.auto()
+    CONTENTS = enum.auto()
+    FOOTNOTE_MARK = enum.auto()
 
 
-def attribute(element: Any, name: str) -> str | None:
-    """In whichever namespace: the editions of a format differ in theirs."""
-    found = (value for key, value in element.items() if key.rpartition("}")[2] == name)
-    return next(found, None)
+# The whole names of built-in styles, which files store in English whatever the program's language.
+_ROLES_BY_NAME = {
+    Role.HEADING: re.compile(r"heading ?\d*|(sub)?title"),
+    Role.PREFORMATTED: re.compile(
+        r"(source ?)?code( ?(block|listing|sample))?|(html )?preformatted( text)?|verbatim|macro"
+    ),
+    Role.CONTENTS: re.compile(r"(toc|contents|index) ?\d+|table of figures"),
+    Role.FOOTNOTE_MARK: re.compile(r"(foot|end)note ?(reference|anchor|symbol|characters)"),
+}
+
+Properties = dict[str, Any]
 
 
-class Styles(dict[str | None, tuple[str, str | None]]):
-    """Each style's name and parent."""
-
-    def lineage(self, style: str | None) -> list[str]:
-        names: list[str] = []
-        while style and len(names) < _MAX_ANCESTORS:
-            name, style = self.get(style, (style, None))
-            names.append(name.lower())
-        return names
+class Style(NamedTuple):
+    parent: str
+    properties: Properties
 
 
-class StyledParagraph(NamedTuple):
-    """`text` has a newline for each line break. `styles` are its style's name and ancestors'."""
-
+class Paragraph(NamedTuple):
     text: str
-    styles: list[str]
-    is_heading: bool
+    role: Role = Role.BODY
 
 
-def units_of(paragraphs: Iterable[StyledParagraph]) -> Iterator[Unit]:
-    """Code and tables of contents are told by their styles."""
-    for place, (text, styles, is_heading) in enumerate(paragraphs, 1):
-        if any(map(_NO_PROSE.search, styles)):
-            continue
-        lines = [plain(line) for line in text.split("\n")]
-        if is_heading or any(map(_HEADING.match, styles)):
-            yield Unit(unwrapped(lines), place, True)
+def role_property(style_name: str) -> Properties:
+    """Returns the `role` property of a built-in style, and no property for any other style."""
+    for role, pattern in _ROLES_BY_NAME.items():
+        if pattern.fullmatch(style_name.lower()):
+            return {"role": role}
+    return {}
+
+
+def inherited(styles: Mapping[str, Style], name: str) -> Properties:
+    """Returns a style's properties, and its ancestors' where it does not set them."""
+    properties: Properties = {}
+    for _ in range(_MAX_ANCESTORS):
+        if not name:
+            break
+        # A built-in style may be used without being defined.
+        style = styles.get(name) or Style("", role_property(name.replace("_20_", " ")))
+        properties = style.properties | properties
+        name = style.parent
+    return properties
+
+
+def units_of(paragraphs: Iterable[Paragraph], left_out: Counter[str]) -> Iterator[Unit]:
+    """Leaves out code and tables of contents, and cuts the rest at line breaks."""
+    filled = (paragraph for paragraph in paragraphs if paragraph.text.strip())
+    for role, group in itertools.groupby(filled, lambda paragraph: paragraph.role):
+        texts = [paragraph.text for paragraph in group]
+        if role is Role.CONTENTS:
+            left_out[labels.CONTENTS] += len(texts)
+        elif role is Role.PREFORMATTED and not is_prose("\n".join(texts)):
+            left_out[labels.CODE] += 1
         else:
-            yield from (Unit(piece, place) for piece in rejoined(lines))
+            is_heading = role is Role.HEADING
+            for text in texts:
+                yield from (Unit(line, 0, is_heading) for line in paragraph_texts(text, is_heading))

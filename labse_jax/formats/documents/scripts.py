@@ -4,8 +4,8 @@ import regex
 
 _SUPERSCRIPTS = dict(
     zip(
-        "0123456789+-−–‐‑=()abcdefghijklmnoprstuvwxyzABDEGHIJKLMNOPRTUVWβγδθφχ, ",
-        "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁻⁻⁼⁽⁾ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻᴬᴮᴰᴱᴳᴴᴵᴶᴷᴸᴹᴺᴼᴾᴿᵀᵁⱽᵂᵝᵞᵟᶿᵠᵡ, ",
+        "0123456789+-−–‐‑=()abcdefghijklmnoprstuvwxyzABDEGHIJKLMNOPRTUVWβγδθφχ∘, ",
+        "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁻⁻⁼⁽⁾ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻᴬᴮᴰᴱᴳᴴᴵᴶᴷᴸᴹᴺᴼᴾᴿᵀᵁⱽᵂᵝᵞᵟᶿᵠᵡ°, ",
         strict=True,
     )
 )
@@ -27,7 +27,7 @@ _ENDINGS = frozenset(
 )
 _is_cyrillic_ending = regex.compile(r"-?\p{Cyrillic}{1,3}").fullmatch
 # Brackets set the text apart already, and so do marks such as ®, * and †.
-_needs_no_marking = regex.compile(r"\[.*\]|[^\w+\-−–=]+").fullmatch
+_needs_no_marking = regex.compile(r"\[.*\]|[^\w\p{Sm}–-]+").fullmatch
 # Small print is sometimes made by raising it. Two words, or one longer than any index, are that.
 _is_prose = regex.compile(r"[\p{L}\p{M}]{2}\W*\s[\p{L}\p{M}]{2}|[\p{L}\p{M}]{16}").search
 _is_one_term = regex.compile(r"\w+(?:[.,]\d+)?|.").fullmatch

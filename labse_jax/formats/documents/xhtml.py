@@ -1,5 +1,10 @@
-"""XHTML pages."""
+"""XHTML pages: HTML that is parsed as XML."""
 
-from labse_jax.formats.documents.html import read
+from collections import Counter
 
-__all__ = ["read"]
+from labse_jax.formats.documents import html
+from labse_jax.formats.documents.units import Unit
+
+
+def read(content: bytes, left_out: Counter[str]) -> list[Unit]:
+    return html.read(content, left_out, is_xhtml=True)
