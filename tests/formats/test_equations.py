@@ -62,7 +62,7 @@ def test_an_equation_reads_the_same_in_both_markups(expected):
     office_math, mathml = EQUATIONS[expected]
     body = paragraph(run("If "), f"<m:oMath>{office_math}</m:oMath>", run(" holds."))
     assert read("docx", docx_file(body))[0] == [f"If {expected} holds."]
-    annotated = f"<semantics><mrow>{mathml}</mrow><annotation>no</annotation></semantics>"
+    annotated = f"<semantics><!-- x --><mrow>{mathml}</mrow><annotation>no</annotation></semantics>"
     math = f"<math {MATHML}>{annotated}</math>"
     for extension in ("html", "xhtml"):
         assert read(extension, xhtml_page(f"<p>If {math} holds.</p>"))[0] == [

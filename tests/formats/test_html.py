@@ -37,6 +37,7 @@ def test_a_class_name_drops_nothing():
         "<div class=card><header>Kept</header><p>Text</p></div>",
         "<div class=card-header><a href=#a>Kept</a></div>",
         "<div class=menu><p>Kept</p><p>Soup of the day</p></div>",
+        "<footer class=card-footer>Kept</footer>",
         "<aside>Kept</aside>",
         "<div class=sidebar>Kept</div>",
         "<ul><li><a href=/a>Kept</a><li><a href=/b>Further reading</a></ul>",
@@ -90,6 +91,7 @@ def test_a_wrapper_around_the_whole_page_hides_nothing(start):
         ("", "10<a href=#n>[2]</a> as in <a href=#b>[3]</a>", "10 as in [3]"),
         ("", "<a href=u#m>5 m<sup>2</sup></a>", "5 m²"),
         ("", "High.<sup>12</sup> 元素，<sup>14</sup>C", "High. 元素，¹⁴C"),
+        ("", "Click <button>Save</button> now", "Click Save now"),
         ("", "Pay <del>50</del> <s>45</s> <ins>40</ins>", "Pay 40"),
         (".a { display: none }", "One <b class=a>no</b>", "One"),
         (".a { display: none } .a.b { display: inline }", "One <b class='a b'>two</b>", "One two"),
@@ -113,7 +115,8 @@ def test_a_paragraph_says_what_it_shows(css, markup, expected):
 
 def test_preformatted_prose_is_kept_and_code_is_counted():
     page = "<pre>Dear Anna,\nwe have arrived.</pre><pre>x = f(y)</pre><pre><code>Done.</code></pre>"
-    assert read("html", page) == (["Dear Anna, we have arrived."], {"code blocks": 2})
+    page += "<p><code>make all</code></p><table><td><code>--force</code></table>"
+    assert read("html", page) == (["Dear Anna, we have arrived.", "--force"], {"code blocks": 3})
 
 
 @pytest.mark.parametrize(

@@ -86,6 +86,13 @@ def test_speech_that_only_resembles_something_else_stays(cues, extension):
         (["（田中）行くぞ\n（佐藤）はい", "（ドアの音）"], ["行くぞ", "はい"]),
         (["小明：你好。", "小红：再见。"], ["你好。", "再见。"]),
         (["[door\ncreaks]", "DR. LEE (on phone): Hello?"], ["Hello?"]),
+        (["[صوت باب]", "محمد: أين أنت؟", "أنا هنا.", "حسنا."], ["أين أنت؟", "أنا هنا.", "حسنا."]),
+        (["[DOOR SLAMS]", "JOHN: WHO IS IT?"], ["WHO IS IT?"]),
+        (
+            ["-¿Cuánto?\n-5 euros.", "- Cold?\n-5 degrees."],
+            ["¿Cuánto?", "5 euros.", "Cold? -5 degrees."],
+        ),
+        (["It is\n(more or less)\nready.\n(laughs)"], ["It is (more or less) ready."]),
         (["(GASPS)", "I think (COUGHS) so."], ["I think so."]),
         (["* Musik *", "♪ Alle meine Entchen ♪", "Ruhe!"], ["Alle meine Entchen", "Ruhe!"]),
         (["{\\an8}<i>Up</i> <font color=red>here,</font>\\Nnow."], ["Up here, now."]),

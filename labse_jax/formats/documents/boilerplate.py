@@ -36,6 +36,10 @@ _names_links = re.compile(
 ).search
 # What pages had in place of <footer> before HTML5.
 _is_footer_name = re.compile(r"(?:site|page|global)?[-_]?footer").fullmatch
+# These have a header and a footer of their own, even where one of them fills the page.
+_names_component = re.compile(
+    r"(?<!\S)(?:card|modal|panel|accordion|entry|quote|blockquote|testimonial)(?![a-z])"
+).search
 # A single link is a card's title. A trail of breadcrumbs may have just two.
 _MIN_LINKS = 2
 # After a site's footer there is at most a notice or a "back to top".
@@ -127,6 +131,8 @@ class Boilerplate:
 
     def _belongs_to_page(self, box: Box) -> bool:
         """Whether a header or a footer is the page's own, and not that of a card or an article."""
+        if _names_component(" ".join(_names(box) + _names(box.parent or box))):
+            return False
         owner = None
         ancestor = box.parent
         while ancestor is not None:

@@ -173,8 +173,8 @@ class _Walker:
         elif tag == "br":
             self._add_line_break(node)
         elif tag == "math":
-            math = etree.HTML(node.html).find(".//math")
-            self._add_text(mathml_text(math))
+            parser = etree.HTMLParser(remove_comments=True, remove_pis=True)
+            self._add_text(mathml_text(etree.HTML(node.html, parser).find(".//math")))
         elif tag == "img":
             if not _TEXT_PICTURES.isdisjoint(node.attrs.sget("class").split()):
                 self._add_text(node.attrs.sget("alt"))
@@ -186,7 +186,8 @@ class _Walker:
 
     def _open(self, node: LexborNode, tag: str) -> None:
         context = self._context
-        is_block = tag in _BLOCKS
+        # A button in a sentence is one of its words.
+        is_block = tag in _BLOCKS and not (tag == "button" and self._runs.follows_space())
         style = self._styles.declarations.get(node.mem_id, {})
         if style or html_styles.changes_formatting(tag):
             is_block = html_styles.is_block(style, tag, is_block)
@@ -232,7 +233,8 @@ class _Walker:
             return
         is_heading = self._context.is_heading
         texts = paragraph_texts(self._runs.take(), is_heading)
-        if self._has_code and not (self._has_prose or is_heading):
+        # A paragraph that is all code is a code block. A cell or a term is a name in its table.
+        if self._has_code and not self._has_prose and self._box.tag in ("p", "div"):
             self._left_out[labels.CODE] += 1
             texts = []
         for text in texts:

@@ -12,7 +12,7 @@ BRACKETED = regex.compile(
     r"\[[^\[\]]*\]|\([^()]*\)|（[^（）]*）|［[^［］]*］|【[^【】]*】|〔[^〔〕]*〕"
 )
 # German subtitles put a sound between asterisks.
-_is_starred = regex.compile(r"\*(?=[^*]*\p{L})[^*]*\*").fullmatch
+_is_starred = regex.compile(r"\*(?: \p{L}|\p{Ll})[^*]*\*").fullmatch
 _has_letter = regex.compile(r"\p{L}").search
 # Shorter capitals in parentheses are mostly abbreviations: (WHO), (NATO), but (SIGHS).
 _MIN_SOUND_LETTERS = 5
