@@ -63,6 +63,7 @@ def test_a_code_page_needs_its_name():
     [
         ["No.", "No.", "No."],
         ["3.", "Go from 5 --> 6, or 10:30 to 11:45.", "2"],
+        ["-> Turn right.", "--> 10:30 is the time."],
         ["WARNING: the plate is hot."],
         ["He said: go.", "She said: stay."],
         ["The agency (WHO) paid ten euros (with tax) for it."],

@@ -12,7 +12,7 @@ from labse_jax.formats.documents.runs import PLAIN, Formatting, Position, Runs
 
 _TIME = r"(?:(\d{1,4}): ?)?(\d{1,2}): ?(\d{1,2})(?:[.,:](\d{1,3})\d*)?"
 _TIMING = re.compile(rf"\W{{0,9}}{_TIME}\s*[-–—]+ ?>\s*{_TIME}(?![\w:.,])")
-_is_damaged_timing = re.compile(r"\W{0,9}\d\w*:[\w:.,]*\s*-->|\s*-->\s*\d+:\d\d").match
+_is_damaged_timing = re.compile(r"\W{0,9}\d\w*:[\w:.,]*\s*-->|\s*-->\s*\d+:\d\d:\d\d").match
 _is_note = re.compile(r"NOTE(?:\s|\Z)").match
 _is_settings = re.compile(r"(?:STYLE|REGION)\s*\Z").match
 # Only the tags that players know, so that "if a<b and c>d" stays as it is.

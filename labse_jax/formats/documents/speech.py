@@ -12,9 +12,9 @@ from labse_jax.formats.documents.flow import is_closed, plain, surely_runs_on
 from labse_jax.formats.documents.sounds import BRACKETED, Sounds, is_unfinished
 from labse_jax.formats.spacing import unwrapped
 
-_DASH = regex.compile(r"[-–—‐]+\s*")
-_starts_with_tight_dash = regex.compile(r"[-–—‐][^\d\s]").match
-_TURN_MARK = regex.compile(r"(?:[-–—‐](?!\d)\s*|>>+\s*)+")
+_DASH = regex.compile(r"[-–—‐]++(?!>)\s*")
+_starts_with_tight_dash = regex.compile(r"[-–—‐]++[^\d\s>]").match
+_TURN_MARK = regex.compile(r"(?:[-–—‐]++(?![\d>])\s*|>>+\s*)+")
 _SECOND_TURN = regex.compile(r"(?<=[.!?…。！？؟।\])])\s+(?=[-–—‐]\s?[^\d\s])|\s+(?=>>)")
 _has_open_bracket = regex.compile(r"(?r)[\[(（][^\[\]()（）]*\Z").match
 _closes_bracket = regex.compile(r"[^\[\]()（）]*[\])）]").match
