@@ -35,10 +35,16 @@ _ARABIC_NUMBER = r"[19]+(?:,[19]+)*"
 # It stops at a comma or a bracket that has its space on the wrong side, which shows that an
 # invisible direction mark stood there.
 _LEFT_TO_RIGHT_RUN = re.compile(r"L(?:(?:(?! [,)]L|\( )[^RA9])*(?:L|1%*))?")
+# In right-to-left text, "5 mg" and "mg 5" are printed alike. A name comes before its number, as in
+# "Windows 10", and a unit after it.
+_UNIT_AND_NUMBER = re.compile(
+    r"([CF](?=°)|[kcmµμ]?[mgl][²³]?|m[LAh]|[kMGT](?:B|Wh?|Hz)|Hz|km/h|Nm|dB|rpm)°? [\d.,–-]+"
+)
 # Word may print the space after a Latin word on its far side, so that it touches the next word.
 _MISPLACED_SPACE = re.compile(r"[RA]L[^RA]* ")
 _NUMBER_AFTER_ARABIC = re.compile(_ARABIC_NUMBER)
 _NUMBER_ELSEWHERE = re.compile(rf"{_EUROPEAN_NUMBER}|9+(?:,9+)*")
+_RIGHT_TO_LEFT_LETTER = re.compile(r"[RA]")
 _RIGHT_TO_LEFT_RUN = re.compile(r"[RA9](?:[^L]*[RA9])?")
 
 
@@ -71,7 +77,7 @@ def logical_order(
 
 def _reversed(visual: Sequence[str], classes: str, preceding: str, names_shapes: bool) -> list[str]:
     """Reads right-to-left text, in which Latin words and numbers keep their order."""
-    keeps_order = _left_to_right_positions(classes, preceding)
+    keeps_order = _left_to_right_positions(visual, classes, preceding)
     clusters: list[str] = []
     end = len(visual)
     while end > 0:
@@ -90,15 +96,19 @@ def _reversed(visual: Sequence[str], classes: str, preceding: str, names_shapes:
     return clusters
 
 
-def _left_to_right_positions(classes: str, preceding: str) -> list[bool]:
+def _left_to_right_positions(visual: Sequence[str], classes: str, preceding: str) -> list[bool]:
     """For each cluster of right-to-left text, whether it is at embedding level 2."""
     spans = []
     for run in _LEFT_TO_RIGHT_RUN.finditer(classes):
-        spans.append(_with_closing_bracket(classes, *run.span()))
+        start, end = run.span()
+        unit = _UNIT_AND_NUMBER.fullmatch("".join(visual[start:end]))
+        if unit:
+            end = start + len(unit[1])
+        spans.append(_with_closing_bracket(classes, start, end))
     for stretch in re.finditer(r"[^LRA]+", classes):
         # Rule W2: digits after an Arabic letter are Arabic numbers, which take no signs. The
         # letter before them in logical order is the next right-to-left one to their right.
-        letter = re.search(r"[RA]", classes[stretch.end() :])
+        letter = _RIGHT_TO_LEFT_LETTER.search(classes, stretch.end())
         context = letter[0] if letter else preceding
         pattern = _NUMBER_AFTER_ARABIC if context == "A" else _NUMBER_ELSEWHERE
         spans.extend(number.span() for number in pattern.finditer(classes, *stretch.span()))

@@ -4,18 +4,24 @@ import collections
 import itertools
 from typing import NamedTuple
 
+import regex
+
 from labse_jax.formats.documents.pdf.records import Glyph, Rule
 
 # All in ems. A narrower gap is kerning.
 _LEAST_GAP = 0.125
 # Office programs leave at least this much between the texts of two cells.
 _LEAST_CELL_GAP = 0.3
+# LaTeX leaves 12 points between columns, which is 1.0 in its largest body type.
+_GAP_IN_A_TABLE = 0.95
 # Wider than the spaces of all but the loosest justified lines, whose spaces are then all wide.
 _WIDE_GAP = 1.3
 # No justified line has a space as wide as this.
 _HUGE_GAP = 4.0
 # How far above or below a row its table's other rows are looked for.
 _TABLE_REACH = 8.0
+
+_starts_spaced_script = regex.compile(r"[\p{Latin}\p{Greek}\p{Cyrillic}\p{Hebrew}\d]").match
 
 
 class _Gap(NamedTuple):
@@ -51,7 +57,11 @@ def cells(rows: list[list[Glyph]], rules: list[Rule], draws_spaces: bool) -> lis
     for row, gaps in zip(rows, gaps_by_row, strict=True):
         is_justified = margins[_extent(row)] > 1 and _has_stretched_spaces(row, gaps)
         cuts_by_row.append(_clear_cuts(row, gaps, rules, draws_spaces, is_justified))
-    edges = _ColumnEdges([cut for cuts in cuts_by_row for cut in cuts])
+    landmarks = [cut for cuts in cuts_by_row for cut in cuts]
+    if draws_spaces:
+        for row, gaps in zip(rows, gaps_by_row, strict=True):
+            landmarks += [gap for gap in gaps if _parts_words(row, gap)]
+    edges = _ColumnEdges(landmarks, draws_spaces)
     parts = []
     for row, gaps, cuts in zip(rows, gaps_by_row, cuts_by_row, strict=True):
         starts = {cut.position for cut in cuts} | {gap.position for gap in gaps if edges.meet(gap)}
@@ -119,13 +129,28 @@ def _clear_cuts(
             return not gap.has_space or gap.ems > 2 * _WIDE_GAP
         return gap.ems > 2 * narrowest
 
-    return [gap for gap in gaps if is_cut(gap)]
+    cuts = {gap for gap in gaps if is_cut(gap)}
+    if not cuts:
+        return []
+    # The row of a table is not justified, so a gap much wider than its spaces is a cut too.
+    least = max(_GAP_IN_A_TABLE, 2 * narrowest)
+    return [gap for gap in gaps if gap in cuts or (gap.ems > least and not gap.has_space)]
+
+
+def _parts_words(row: list[Glyph], gap: _Gap) -> bool:
+    """Whether a gap without a space glyph lies between words, and is not their letter spacing."""
+    if gap.has_space or gap.ems < _LEAST_CELL_GAP or gap.position + 1 >= len(row):
+        return False
+    first, second = row[gap.position : gap.position + 2]
+    is_letter_spaced = second.left - first.right > _LEAST_GAP * gap.size
+    return not is_letter_spaced and bool(_starts_spaced_script(first.text))
 
 
 class _ColumnEdges:
-    """Where the cells beside a page's clear cuts begin and end, to the nearest point."""
+    """Where the cells beside a page's known cuts begin and end, to the nearest point."""
 
-    def __init__(self, cuts: list[_Gap]) -> None:
+    def __init__(self, cuts: list[_Gap], draws_spaces: bool) -> None:
+        self._draws_spaces = draws_spaces
         self._heights: dict[tuple[str, int], list[float]] = collections.defaultdict(list)
         for cut in cuts:
             for edge in self._edges(cut):
@@ -134,10 +159,12 @@ class _ColumnEdges:
     def meet(self, gap: _Gap) -> bool:
         if gap.has_space or gap.ems < _LEAST_CELL_GAP:
             return False
-        heights = [y for edge in self._edges(gap) for y in self._heights.get(edge, ())]
-        near = [y for y in heights if abs(y - gap.baseline) < _TABLE_REACH * gap.size]
-        # Where spaces have no glyphs, one word space in a few hundred meets an edge by chance.
-        return len(near) >= (1 if gap.ems > 2 * _LEAST_CELL_GAP else 2)
+        heights = {y for edge in self._edges(gap) for y in self._heights.get(edge, ())}
+        near = [y for y in heights if 0 < abs(y - gap.baseline) < _TABLE_REACH * gap.size]
+        if self._draws_spaces or gap.ems > 2 * _LEAST_CELL_GAP:
+            return bool(near)
+        # This may be a word space, of which one in a few hundred meets an edge by chance.
+        return len(near) > 1
 
     @staticmethod
     def _edges(gap: _Gap) -> list[tuple[str, int]]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import regex
 
-from labse_jax.formats.documents.pdf.records import UNKNOWN
+from labse_jax.formats.documents.pdf.records import UNKNOWN, UNKNOWN_SYMBOL
 from labse_jax.formats.documents.units import Unit
 
 
@@ -73,11 +73,12 @@ _SYMPTOMS = (
         least=3,
         cause="its text is garbled, with {:,} vowel signs out of place among {:,} words",
     ),
-    # Glyph numbers or bytes of another code page, taken for Latin letters: "Ïðèâåò". No 20 lines
+    # Glyph numbers or bytes of another code page, taken for characters: "Ïðèâåò". No 20 lines
     # of any NTREX language have this in more than 0.6% of their words.
     _Symptom(
         _compile(
-            rf"{_ACCENTED_LATIN}(?:{_ACCENTED_LATIN}{{4,}}|{_SHAPED_LETTER}|(?<={_SHAPED_LETTER}.))"
+            rf"{_ACCENTED_LATIN}{{5,}}"
+            rf"|[{_ACCENTED_LATIN}\p{{Han}}](?:{_SHAPED_LETTER}|(?<={_SHAPED_LETTER}.))"
         ),
         _WORD,
         max_share=0.02,
@@ -102,9 +103,10 @@ def legible(units: Iterable[Unit], left_out: Counter[str]) -> Iterator[Unit]:
         if _diagnosis(unit.text, _MAX_SHARE_IN_A_PARAGRAPH):
             left_out["garbled paragraphs"] += 1
             continue
-        if UNKNOWN in unit.text:
-            left_out["glyphs that name no character"] += unit.text.count(UNKNOWN)
-        yield unit
+        text = unit.text.replace(UNKNOWN_SYMBOL, UNKNOWN)
+        if UNKNOWN in text:
+            left_out["glyphs that name no character"] += text.count(UNKNOWN)
+        yield unit._replace(text=text)
 
 
 def _diagnosis(text: str, max_share: float | None = None) -> str | None:

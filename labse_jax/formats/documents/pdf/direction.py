@@ -14,9 +14,9 @@ _LEFT_TO_RIGHT_WORD = regex.compile(r"[\p{L}&&\p{Bidi_Class=L}]+", regex.V1)
 # Punctuation that ends a clause takes the base direction at the end of a line.
 _ENDS_AT_LEFT = regex.compile(r"""\s*["'«»“”()]*[.,:;!?،](?![.\d])""")
 _ENDS_AT_RIGHT = regex.compile(r"""(?r)(?<!\.)[.,:;!?،]["'«»“”()]*\s*\Z""")
-# In visual order, a bracket that faces a right-to-left word, and one that has its back to it.
+# In visual order, a bracket that faces a right-to-left word, and one that has its back to any word.
 _FACING = regex.compile(rf"(?<!\w)[(\[«]{_LETTER}|{_LETTER}\p{{M}}*[)\]»](?!\w)")
-_AVERTED = regex.compile(rf"(?<!\w)[)\]»]{_LETTER}|{_LETTER}\p{{M}}*[(\[«](?!\w)")
+_AVERTED = regex.compile(r"(?<!\S)[)\]»]\w|\w[(\[«](?!\S)")
 # Letters that only end words, and letters that hardly ever do but often begin them.
 _FINAL, _INITIAL = "ךםןףץةےں", "آإ"
 _READS_LEFTWARDS = regex.compile(rf"\b[{_FINAL}]\w|\w[{_INITIAL}]\b")
@@ -33,7 +33,8 @@ class Reordering:
 
     def __init__(self, lines: Sequence[Line]) -> None:
         seen = "\n".join("".join(line.visual) for line in lines)
-        self._names_shapes = _count(_FACING, seen) >= _count(_AVERTED, seen)
+        self._names_shapes = _facing_brackets(seen.split("\n")) >= 0
+        self._is_mostly_right_to_left = _is_mostly_right_to_left(seen)
         self._is_logical = _count(_READS_RIGHTWARDS, seen) > 2 * _count(_READS_LEFTWARDS, seen)
 
     def apply(self, paragraph: Sequence[Line]) -> None:
@@ -41,25 +42,38 @@ class Reordering:
         lines = [line for line in paragraph if line.visual]
         if not lines or self._is_logical:
             return
-        is_right_to_left = _is_right_to_left(["".join(line.visual) for line in lines])
+        seen = ["".join(line.visual) for line in lines]
+        is_right_to_left = self._is_right_to_left(seen)
+        # A pair of brackets in the paragraph outweighs the document, which may have several fonts.
+        facing = _facing_brackets(seen)
+        names_shapes = facing > 0 if abs(facing) >= 2 else self._names_shapes
         preceding = ""
         for line in lines:
-            clusters = logical_order(line.visual, is_right_to_left, preceding, self._names_shapes)
+            clusters = logical_order(line.visual, is_right_to_left, preceding, names_shapes)
             line.text = line_text(clusters)
             line.is_right_to_left = is_right_to_left
             line.ends_in_space = line.visual[0 if is_right_to_left else -1].isspace()
             preceding = line.text
 
+    def _is_right_to_left(self, seen: list[str]) -> bool:
+        """By the side on which lines end in punctuation, or else by the majority of words."""
+        at_left = len([line for line in seen if _ENDS_AT_LEFT.match(line)])
+        at_right = len([line for line in seen if _ENDS_AT_RIGHT.search(line)])
+        if at_left != at_right:
+            return at_left > at_right
+        text = " ".join(seen)
+        if not has_right_to_left(text):
+            return False
+        return self._is_mostly_right_to_left or _is_mostly_right_to_left(text)
 
-def _is_right_to_left(seen: list[str]) -> bool:
-    """By the side on which lines end in punctuation, or else by the majority of words."""
-    at_left = len([line for line in seen if _ENDS_AT_LEFT.match(line)])
-    at_right = len([line for line in seen if _ENDS_AT_RIGHT.search(line)])
-    if at_left != at_right:
-        return at_left > at_right
-    text = " ".join(seen)
-    if not has_right_to_left(text):
-        return False
+
+def _facing_brackets(seen: list[str]) -> int:
+    """How many more brackets of right-to-left lines face their words than turn away from them."""
+    text = "\n".join(filter(has_right_to_left, seen))
+    return _count(_FACING, text) - _count(_AVERTED, text)
+
+
+def _is_mostly_right_to_left(text: str) -> bool:
     return _count(_RIGHT_TO_LEFT_WORD, text) >= _count(_LEFT_TO_RIGHT_WORD, text)
 
 

@@ -9,12 +9,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from playa.content import ImageObject, MarkedContent, PathObject, TextObject, XObjectObject
 from playa.document import Document
 from playa.exceptions import PDFEncryptionError
-from playa.font import Font
+from playa.font import CIDFont, Font
 from playa.interp import LazyInterpreter
 from playa.page import Page
 from playa.pdftypes import ContentStream, Matrix, Rect, resolve1, stream_value
@@ -24,7 +24,6 @@ from labse_jax.formats.documents.pdf import limits, quirks
 from labse_jax.formats.documents.pdf.fonts import Decoder, normalized
 from labse_jax.formats.documents.pdf.objects import dictionary, text_string
 from labse_jax.formats.documents.pdf.records import (
-    UNKNOWN,
     Direction,
     Glyph,
     Rule,
@@ -60,6 +59,44 @@ class Drawing:
     has_image: bool = False
 
 
+class _Path(NamedTuple):
+    """The line along which a text operator sets its glyphs, in the frame of its direction.
+
+    Attributes:
+        scale: Points along the line for each unit of text space that the glyphs advance.
+        slope: Points across the line for each such unit.
+    """
+
+    direction: Direction
+    is_slanted: bool
+    size: float
+    start: float
+    baseline: float
+    scale: float
+    slope: float
+
+    @classmethod
+    def of(cls, text: TextObject, is_vertical: bool) -> "_Path":
+        state = text.gstate
+        a, b, c, d, x, y = mult_matrix(text.text_matrix, text.ctm)
+        size = abs(state.fontsize) * math.hypot(c, d)
+        if is_vertical:
+            # Glyphs advance against the y axis of text space.
+            axis, forwards = (c, d), -state.fontsize
+        else:
+            axis, forwards = (a * state.scaling / 100, b * state.scaling / 100), state.fontsize
+        turns = math.atan2(axis[1] * forwards, axis[0] * forwards) / (math.pi / 2)
+        direction = Direction(round(turns) % 4)
+        if direction == Direction.LEFT and d * state.fontsize < 0 and not is_vertical:
+            # Mirrored, not upside down: that is how OCR programs lay out right-to-left words.
+            direction = Direction.RIGHT
+        start, baseline = upright(x + c * state.rise, y + d * state.rise, direction)
+        if is_vertical:
+            baseline += _CENTRE_TO_BASELINE * size
+        is_slanted = abs(turns - round(turns)) > _MAX_SKEW
+        return cls(direction, is_slanted, size, start, baseline, *upright(*axis, direction))
+
+
 def drawings(content: bytes, left_out: Counter[str]) -> Iterator[Drawing]:
     """Yields each page of a file.
 
@@ -70,6 +107,9 @@ def drawings(content: bytes, left_out: Counter[str]) -> Iterator[Drawing]:
         document = Document(content)
         if len(document.pages) > limits.MAX_PAGES:
             raise limits.LimitError(f"more than the limit of {limits.MAX_PAGES:,} pages")
+        declared = resolve1(dictionary(document.catalog.get("Pages")).get("Count"))
+        if not document.pages or (isinstance(declared, int) and len(document.pages) < declared):
+            raise ValueError("pages are missing")
         reader = _PageReader(document, left_out)
         for page in document.pages:
             yield reader.read(page)
@@ -108,9 +148,9 @@ class _PageReader:
         for stream in streams:
             self._budget.add_content(stream)
         drawing = Drawing(page.page_idx + 1, transform_bbox(page.ctm, page.cropbox))
-        for item, marks in self._items(page, streams, page.resources, page.ctm):
+        for item, forms in self._items(page, streams, page.resources, page.ctm):
             if isinstance(item, TextObject):
-                self._add_text(drawing, page, item, marks)
+                self._add_text(drawing, page, item, forms)
             elif isinstance(item, PathObject) and len(drawing.rules) < _MAX_RULES:
                 drawing.rules.extend(_vertical_rules(item))
             elif isinstance(item, ImageObject):
@@ -125,20 +165,13 @@ class _PageReader:
         resources: dict[str, Any],
         matrix: Matrix,
         forms: tuple[XObjectObject, ...] = (),
-    ) -> Iterator[tuple[object, tuple[MarkedContent, ...]]]:
-        """Yields what is drawn, inside forms too, with the marked content around it."""
+    ) -> Iterator[tuple[object, tuple[XObjectObject, ...]]]:
+        """Yields what is drawn, with the forms that it is drawn inside, the outermost first."""
         self._check_fonts(resources)
         state = forms[-1].gstate if forms else None
-        outer_marks = tuple(mark for form in forms for mark in form.mcstack)
         for item in LazyInterpreter(page, streams, resources, matrix, state, ignore_colours=True):
             if not isinstance(item, XObjectObject):
-                # A form numbers its marked content on its own.
-                marks = (
-                    [x._replace(mcid=None) if x.mcid else x for x in item.mcstack]
-                    if forms
-                    else item.mcstack
-                )
-                yield item, (*outer_marks, *marks)
+                yield item, forms
             elif all(item.stream is not form.stream for form in forms):
                 self._budget.add_form(item.stream)
                 inner = item.resources or resources
@@ -152,27 +185,31 @@ class _PageReader:
                 limits.check_font(font)
 
     def _add_text(
-        self, drawing: Drawing, page: Page, text: TextObject, marks: tuple[MarkedContent, ...]
+        self, drawing: Drawing, page: Page, text: TextObject, forms: tuple[XObjectObject, ...]
     ) -> None:
-        glyphs = self._glyphs(text, self._tag(page, marks), drawing.box)
+        marks = [mark for item in (*forms, text) for mark in item.mcstack]
+        if any(mark.tag == "Artifact" for mark in marks):
+            tag = Tag(is_artifact=True)
+        else:
+            # A form numbers its marked content on its own, so only the page's marks are looked up.
+            tag = self._tag(page, forms[0].mcstack if forms else text.mcstack)
+        glyphs = self._glyphs(text, tag, drawing.box)
         replacement = next((mark for mark in marks if "ActualText" in mark.props), None)
         if replacement is None:
             drawing.glyphs.extend(glyphs)
             return
         for glyph in glyphs:
-            if self._open_replacement and replacement.props is self._open_replacement.props:
+            if replacement is self._open_replacement:
                 _extend(drawing.glyphs[-1], glyph)
             else:
                 self._open_replacement = replacement
                 actual_text = normalized(text_string(replacement.props["ActualText"]))
                 previous = drawing.glyphs[-1] if drawing.glyphs else None
-                glyph.text = quirks.replacement_text(actual_text, previous)
+                glyph.text = quirks.replacement_text(actual_text, glyph, previous)
                 drawing.glyphs.append(glyph)
 
     def _tag(self, page: Page, marks: tuple[MarkedContent, ...]) -> Tag:
         for mark in marks:
-            if mark.tag == "Artifact":
-                return Tag(is_artifact=True)
             if mark.mcid is not None:
                 if mark.mcid not in self._tags:
                     self._tags[mark.mcid] = self._structure.tag(page, mark.mcid)
@@ -189,31 +226,12 @@ class _PageReader:
             self._decoders[font] = Decoder(font)
         decoder = self._decoders[font]
 
-        a, b, c, d, x, y = mult_matrix(text.text_matrix, text.ctm)
-        x, y = x + c * state.rise, y + d * state.rise
-        size = round(abs(state.fontsize) * math.hypot(c, d) * decoder.em, 1) or 1.0
-        # The axis of text space along which glyphs advance, as it lies on the page.
-        axis_x, axis_y = (
-            (c, d) if font.vertical else (a * state.scaling / 100, b * state.scaling / 100)
-        )
-        em = -state.fontsize if font.vertical else state.fontsize
-        turns = math.atan2(axis_y * em, axis_x * em) / (math.pi / 2)
-        direction = Direction(round(turns) % 4)
-        if direction == Direction.LEFT and d * state.fontsize < 0 and not font.vertical:
-            # Mirrored, not upside down: that is how OCR programs lay out right-to-left words.
-            direction = Direction.RIGHT
+        path = _Path.of(text, font.vertical)
+        size = round(path.size * decoder.em, 1) or 1.0
+        is_invisible = state.render_mode == _INVISIBLE
         style = Style(
-            size,
-            direction,
-            decoder.is_bold,
-            decoder.is_monospaced,
-            state.render_mode == _INVISIBLE,
-            tag,
+            size, path.direction, decoder.is_bold, decoder.is_monospaced, is_invisible, tag
         )
-        start, baseline = upright(x, y, direction)
-        scale, slope = upright(axis_x, axis_y, direction)
-        if font.vertical:
-            baseline += _CENTRE_TO_BASELINE * size
 
         glyphs = []
         offset = 0.0
@@ -221,23 +239,24 @@ class _PageReader:
             if not isinstance(operand, bytes):
                 offset -= operand / 1000 * state.fontsize
                 continue
-            self._budget.add_glyphs(len(operand) // 2 if font.multibyte else len(operand))
+            self._budget.add_glyphs(
+                len(operand) // 2 if isinstance(font, CIDFont) else len(operand)
+            )
             for character in decoder.decode(operand):
                 end = offset + character.advance * state.fontsize
                 glyph_text = character.text
                 if character.is_unlisted and self._trusts_clusters:
                     glyph_text = ""
-                elif glyph_text == UNKNOWN and decoder.is_pictorial:
-                    glyph_text = "•"
-                left, right = start + offset * scale, start + end * scale
+                left, right = path.start + offset * path.scale, path.start + end * path.scale
                 if right < left:
                     left, right = right, left
-                glyphs.append(Glyph(glyph_text, left, right, baseline + offset * slope, style))
+                baseline = path.baseline + offset * path.slope
+                glyphs.append(Glyph(glyph_text, left, right, baseline, style))
                 offset = end + state.charspace
                 if character.takes_word_spacing:
                     offset += state.wordspace
 
-        if abs(turns - round(turns)) > _MAX_SKEW:
+        if path.is_slanted:
             self._left_out["characters of slanted text, such as watermarks"] += len(glyphs)
             return []
         if glyphs and not _is_on_page(glyphs, box):

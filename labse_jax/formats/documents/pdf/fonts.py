@@ -8,10 +8,10 @@ from typing import NamedTuple
 import regex
 from playa.encodingdb import cid2unicode_from_encoding
 from playa.encodings import SYMBOL_BUILTIN_ENCODING
-from playa.font import CIDFont, Font, SimpleFont, Type3Font
+from playa.font import CIDFont, Font, SimpleFont, Type3Font, get_basefont
 
 from labse_jax.formats.documents.pdf.outlines import Outlines
-from labse_jax.formats.documents.pdf.records import UNKNOWN
+from labse_jax.formats.documents.pdf.records import UNKNOWN, UNKNOWN_SYMBOL
 
 _BOLD = re.compile(r"(?i)bold|black|heavy|demi|-medi$|bx\d")
 _MONOSPACED = re.compile(r"(?i)mono(?!type)|courier|consol|menlo|nimbusmon|code|tt\d{2}|typewriter")
@@ -82,10 +82,12 @@ class Decoder:
         self._font = font
         self._outlines = Outlines(font)
         self._characters: dict[bytes, Character] = {}
-        name = font.basefont.rpartition("+")[2]
+        name = get_basefont(font.spec) if isinstance(font, CIDFont) else font.basefont
+        # Without the prefix of a subset, as in ABCDEF+Arial.
+        name = name.rpartition("+")[2]
         self.is_bold = bool(_BOLD.search(name))
         self.is_monospaced = bool(_MONOSPACED.search(name)) and not _NOT_MONOSPACED.search(name)
-        self.is_pictorial = bool(_PICTORIAL.search(name))
+        self._is_pictorial = bool(_PICTORIAL.search(name))
         self._is_symbol = name.startswith("Symbol")
         self._is_legacy = bool(_LEGACY.search(name))
         self._encoding: dict[int, str] = {}
@@ -119,6 +121,8 @@ class Decoder:
         if self._is_symbol and len(text) == 1:
             text = _SYMBOL_ENCODING.get(ord(text) - _SYMBOL_AREA, text)
         text = normalized(text) or UNKNOWN
+        if text == UNKNOWN and self._is_pictorial:
+            text = UNKNOWN_SYMBOL
         if (cid, text) == _MISNAMED_KAF and advance > _WIDEST_ALEF:
             text = "ك"
         if self._is_legacy and not text.isspace() and not text.isdigit():

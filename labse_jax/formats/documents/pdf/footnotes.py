@@ -10,12 +10,12 @@ from labse_jax.formats.documents.pdf.records import Line
 _DIGITS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 _TO_SUPERSCRIPT = str.maketrans("0123456789", _DIGITS)
 _NUMBER = rf"[{_DIGITS}]+"
-# After punctuation, a word of three letters or more, or an ideograph. What follows a digit, a
-# closing bracket, a variable or a unit such as km is an exponent.
+# After punctuation, a space, a word of three letters or more, or an ideograph. What follows a
+# digit, a closing bracket, a variable or a unit such as km is an exponent.
 _REFERENCE = regex.compile(
     rf"(?<=(?:[\p{{L}}\p{{M}}]{{3}}|[\p{{L}}--\p{{ASCII}}--\p{{Greek}}--\p{{Cyrillic}}]"
     rf"|(?P<punctuation>[^{_DIGITS}][.,;:!?”“’»\"。、،؟।])))"
-    rf"{_NUMBER}(?:, ?{_NUMBER})*",
+    rf"{_NUMBER}(?:, ?{_NUMBER})*| {_NUMBER}+(?!\w)",
     regex.V1,
 )
 _NOTE = regex.compile(rf"(?:(?P<raised>{_NUMBER})|(?P<plain>\d{{1,3}})\.?(?=\s|\p{{L}}|\Z))\s*")

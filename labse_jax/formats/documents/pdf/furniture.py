@@ -4,6 +4,7 @@ A row at the edge of a page is dropped only on evidence: its words recur at that
 pages, or it holds a number that counts the pages, or the PDF tags it as an artifact.
 """
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -23,6 +24,10 @@ _PAGE_WORD = re.compile(
 )
 # A header has up to three rows, within this share of the page's height from its edge.
 _MAX_ROWS, _EDGE = 3, 0.2
+# More than fit across a page in the smallest legible type.
+_MAX_CHARACTERS = 400
+# In characters. No line inside a paragraph is as short.
+_MAX_SPILL = 4
 # The outer 19 mm of an A4 page, where office programs put no body text by default.
 _MARGIN = 0.065
 # In points: rows at the same place on two pages differ by less.
@@ -71,6 +76,7 @@ def without_furniture(
     pages: Sequence[Page], body_size: float, left_out: Counter[str]
 ) -> list[Line]:
     """Returns the lines of all pages, less their running headers, footers and page numbers."""
+    pages = [_without_spill(*pair) for pair in itertools.zip_longest(pages, pages[1:])]
     edges = [list(_edge_rows(page, at_top)) for page in pages for at_top in (True, False)]
     evidence = _Evidence([row for edge in edges for row in edge], len(pages), body_size)
     furniture: set[Line] = set()
@@ -90,6 +96,24 @@ def without_furniture(
     return [line for line in lines if line not in furniture]
 
 
+def _without_spill(page: Page, next_page: Page | None) -> Page:
+    """Drops the tall letters of the next page's first line that Chromium also draws, clipped."""
+    tagged = [line for line in next_page.lines if line.tag.block is not None] if next_page else []
+    if not tagged:
+        return page
+    first = tagged[0]
+
+    def is_spill(line: Line) -> bool:
+        return (
+            line.tag.block == first.tag.block
+            and page.bottom - line.baseline < _EDGE * (page.bottom - page.top)
+            and len(line.text) <= _MAX_SPILL < len(first.text)
+            and set(line.text) <= set(first.text)
+        )
+
+    return page._replace(lines=[line for line in page.lines if not is_spill(line)])
+
+
 class _Evidence:
     """What recurs at the edges of a document's pages."""
 
@@ -102,9 +126,12 @@ class _Evidence:
         self._offsets = Counter(
             (row.slot, offset) for row in rows for offset in {x for x, _ in row.numberings()}
         )
+        self._slots = Counter(row.slot for row in rows)
+        self._repeating_slots = Counter(
+            row.slot for row in rows if _near(self._texts, row.slot, row.text) > 1
+        )
         self._running = {row for row in rows if self._is_running(row)}
         self._running_slots = Counter(row.slot for row in self._running)
-        self._slots = Counter(row.slot for row in rows)
 
     def is_furniture(self, row: _EdgeRow) -> bool:
         if row in self._running:
@@ -131,7 +158,9 @@ class _Evidence:
             return is_repeat or (is_set_off and self._has_page_number(row))
         if is_closed(row.text) and row.size >= self._body_size and not row.is_in_margin:
             return on_most_pages and repeats > 2
-        return repeats > 1 or self._has_page_number(row)
+        # Two pages of a book may begin alike by chance. Where a header stands, most rows recur.
+        is_place_of_header = 2 * self._repeating_slots[row.slot] > self._slots[row.slot]
+        return (repeats > 1 and is_place_of_header) or self._has_page_number(row)
 
     def _has_page_number(self, row: _EdgeRow) -> bool:
         # "Step 3" or "Question 3" may open page 3. A header is set off from the body's type.
@@ -198,9 +227,12 @@ def _edge_rows(page: Page, at_top: bool) -> Iterator[_EdgeRow]:
         if abs(distance) > _EDGE * height:
             return
         row.sort(key=lambda line: line.left)
+        text = " ".join(line.text for line in row).lower()
+        if len(text) > _MAX_CHARACTERS:
+            return
         yield _EdgeRow(
             lines=row,
-            text=" ".join(line.text for line in row).lower(),
+            text=text,
             slot=round(distance / _SLOT_HEIGHT),
             # The first row of a header that has two is apart if the second is.
             is_apart=is_gap_after(index) or (index == 0 and is_gap_after(1)),

@@ -39,7 +39,9 @@ class LineJoiner:
     """Joins lines, by the spellings that one document uses inside its lines."""
 
     def __init__(self, paragraphs: Sequence[Sequence[Line]]) -> None:
-        text = "\n".join(line.text for lines in paragraphs for line in lines).lower()
+        text = "\n".join(line.text for lines in paragraphs for line in lines)
+        self._spellings = set(regex.findall(_WORD, text))
+        text = text.lower()
         unbroken = regex.sub(rf"{_WORD_START}{_WORD}[-‐\xad]\n{_WORD}", " ", text)
         self._words = Counter(regex.findall(_WORD, unbroken))
         self._compounds = Counter(
@@ -121,6 +123,8 @@ class LineJoiner:
         return address.endswith(tuple("/-_=&#%~@")) and text[0].isascii()
 
     def _keeps_hyphen(self, left: str, right: str) -> bool:
+        if right[0].isupper() and not right.isupper():
+            return left + right not in self._spellings
         first, second = left.lower(), right.lower()
         as_one_word, as_compound = self._words[first + second], self._compounds[first, second]
         if as_one_word != as_compound:

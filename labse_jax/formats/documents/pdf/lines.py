@@ -39,6 +39,7 @@ _LEAST_SHARE_OF_SPACES = 0.02
 _is_ideographic = regex.compile(
     r"[\p{Han}\p{Hiragana}\p{Katakana}\u3000-\u30ff\uff00-\uff65]"
 ).match
+_has_operator = regex.compile(r"\p{Sm}").search
 _OTHER_SCRIPT = regex.compile(r"[[\p{L}\p{M}]--[\x00-\u058f\u1d00-\u1fff]]", regex.V1)
 
 
@@ -164,7 +165,9 @@ def _implied_spaces(cell: list[Glyph], draws_spaces: bool) -> list[bool]:
     usual_gap = statistics.median_low(gap for gap in gaps if gap < math.inf)
     for index in candidates:
         # A space is wider than the letter spacing around it.
-        if draws_spaces:
+        if _has_operator(cell[index - 1].text + cell[index].text):
+            letter_spacing = 0.0
+        elif draws_spaces:
             letter_spacing = min(gaps[index - 1], gaps[index + 1])
             if letter_spacing == math.inf:
                 letter_spacing = usual_gap if len(candidates) > 1 else 0.0

@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 
 from labse_jax.formats.documents.flow import is_closed
-from labse_jax.formats.documents.pdf.records import UNKNOWN, Line
+from labse_jax.formats.documents.pdf.records import UNKNOWN, UNKNOWN_SYMBOL, Line
 
-_BULLET = re.compile(rf"[•◦▪▫■□●○‣⁃∙·►▶➢✓∗]\s*|{UNKNOWN}(?:\s+|\Z)")
+_BULLET = re.compile(rf"[•◦▪▫■□●○‣⁃∙·►▶➢✓∗{UNKNOWN_SYMBOL}]\s*|{UNKNOWN}(?:\s+|\Z)")
 # These also begin lines in the middle of a sentence, and sentences that begin with a date.
 _DASH_OR_NUMBER = re.compile(
-    r"(?:[-–—*]|\(?(?P<number>\d{1,3}|[a-zא-תأ-ي]|[ivx]{1,4})[.)])(?:\s+|\Z)"
+    r"[-–—*](?:\s+|\Z)"
+    r"|[(（]?(?P<number>\d{1,3}|[a-zא-תأ-ي]|[ivx]{1,4})[.)．、）](?:\s+|\Z|(?<=\d.)(?=[^\W\d\x00-\u058f]))"
 )
 # In ems: a larger step between baselines than double spacing makes.
 _NEW_BLOCK = 2.6

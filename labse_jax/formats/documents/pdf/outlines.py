@@ -6,6 +6,7 @@ baseline, and the PDF calls them plain digits, so only their shape shows that 10
 
 import functools
 import io
+from collections.abc import Mapping
 from typing import Any
 
 from fontTools.cffLib import CFFFontSet
@@ -31,6 +32,8 @@ class Outlines:
 
     def figure(self, cid: int, digit: str) -> str:
         """Returns `digit` as a superscript or a subscript if its glyph is drawn as one."""
+        if not isinstance(self._font, CIDFont):
+            return digit
         try:
             bottom, top = self._vertical_extent(cid)
         except Exception:
@@ -46,27 +49,25 @@ class Outlines:
     def _vertical_extent(self, cid: int) -> tuple[float, float]:
         glyphs, names, units_per_em = self._program
         pen = BoundsPen(glyphs)
-        glyphs[names[cid]].draw(pen)
+        glyphs[names[self._glyph_ids[cid]]].draw(pen)
         return pen.bounds[1] / units_per_em, pen.bounds[3] / units_per_em
 
     @functools.cached_property
-    def _program(self) -> tuple[Any, dict[int, str], float]:
-        """The glyphs by name, the name for each character id, and the units in an em."""
-        font = self._font
-        if not isinstance(font, CIDFont) or font.cid2gid is None:
-            return {}, {}, 1
-        glyph_ids = font.cid2gid
-        stream = font.descriptor.get("FontFile2") or font.descriptor["FontFile3"]
-        data = decoded(stream_value(stream))
+    def _glyph_ids(self) -> Mapping[int, int]:
+        glyph_ids = getattr(self._font, "cid2gid", None)
+        return {} if glyph_ids is None else glyph_ids
+
+    @functools.cached_property
+    def _program(self) -> tuple[Any, list[str], float]:
+        """The glyphs by name, their names by glyph id, and the units in an em."""
+        descriptor = self._font.descriptor
+        data = decoded(stream_value(descriptor.get("FontFile2") or descriptor["FontFile3"]))
         # A bare CFF font starts with its major version.
         if data.startswith(b"\x01"):
             fonts = CFFFontSet()
             fonts.decompile(io.BytesIO(data), None)
-            glyphs, order = fonts[0].CharStrings, fonts[0].charset
-            units_per_em = 1 / fonts[0].FontMatrix[0]
-        else:
-            program = TTFont(io.BytesIO(data))
-            glyphs, order = program.getGlyphSet(), program.getGlyphOrder()
-            units_per_em = program["head"].unitsPerEm
-        names = {cid: order[glyph_ids[cid]] for cid in font.widths if glyph_ids[cid] < len(order)}
-        return glyphs, names, units_per_em
+            # The matrix may be given per subfont instead, and is then the usual one.
+            scale = fonts[0].FontMatrix[0]
+            return fonts[0].CharStrings, fonts[0].charset, 1000 if scale == 1 else 1 / scale
+        program = TTFont(io.BytesIO(data))
+        return program.getGlyphSet(), program.getGlyphOrder(), program["head"].unitsPerEm

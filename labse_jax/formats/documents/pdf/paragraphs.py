@@ -18,11 +18,14 @@ from labse_jax.formats.documents.pdf.records import Line
 
 # The dots that lead to a page number in a table of contents.
 LEADER = re.compile(r"(?<![. ]) ?(?:[.·…] ?){4,}+\s*(?:\d+|[ivx]+)\Z|(?<![. ]) ?(?:[.·…] ?){8,}+\Z")
+_BROKEN_WORD = re.compile(r"\S[-‐\xad]\Z")
 # The least that a line can take: a word, or one character of a script without spaces.
 _FIRST_WORD = re.compile(r"[\u0e00-\u109f\u1780-\u17ff]{1,10}|[^\s\u3000-\u9fff]*.?")
 
 # In ems: the narrowest column of running text. Newspapers have about 15.
 _COLUMN_WIDTH = 12
+# In ems: the indent of a first line, or of lines beside a drop cap.
+_MAX_INDENT = 3.5
 # In ems: the step between baselines where a document shows none, and the largest that it may show.
 _DEFAULT_STEP, _MAX_STEP = 1.2, 3.0
 # In ems: how much a step may exceed the usual one, as it does at a superscript or a fallback
@@ -44,7 +47,7 @@ class _Part(NamedTuple):
 
 def paragraphs(lines: Sequence[Line], body_size: float) -> list[list[Line]]:
     _forget_tags_of_single_lines(lines)
-    blocks = _with_columns_untangled(_blocks(lines))
+    blocks = list(_with_short_entries_apart(_with_columns_untangled(_blocks(lines))))
     return _joined_across_breaks((part for x in blocks for part in _parts(x)), body_size)
 
 
@@ -84,7 +87,9 @@ def _is_same_size(one: Line, other: Line) -> bool:
 
 def _step(upper: Line, lower: Line) -> float | None:
     """The distance between baselines in ems, if one line stands over the other."""
-    overlaps = upper.left < lower.right and lower.left < upper.right
+    # A short last line may end before an indented line above it begins.
+    indent = _MAX_INDENT * upper.size if _is_wide(upper) else 0
+    overlaps = upper.left - indent < lower.right and lower.left < upper.right + indent
     if upper.page != lower.page or not overlaps or not _is_same_size(upper, lower):
         return None
     step = (lower.baseline - upper.baseline) / max(upper.size, lower.size)
@@ -113,6 +118,9 @@ def _blocks(lines: Sequence[Line]) -> list[list[Line]]:
         if not step or is_tagged_together is not None:
             return bool(step and is_tagged_together)
         runs_on = surely_runs_on(upper.text, lower.text)
+        if has_other_script(upper.text) and not may_end_paragraph(upper):
+            # Without capitals to go by, a full line is the evidence.
+            runs_on = runs_on or (_is_wide(upper) and upper.width > 0.95 * lower.width)
         slack = _STEP_SLACK_IN_A_SENTENCE if runs_on else _STEP_SLACK
         return step <= usual_steps.get(lower.size, _DEFAULT_STEP) + slack
 
@@ -131,10 +139,12 @@ def _with_columns_untangled(blocks: list[list[Line]]) -> list[list[Line]]:
     Both give blocks of one line that stand under each other. In prose, most of them are full.
     """
     stacks: list[list[list[Line]]] = []
-    for block in blocks:
-        for stack in reversed(stacks[-_MAX_COLUMNS:-1]):
-            upper, lower = stack[-1][-1], block[0]
-            step = _step(upper, lower)
+    for index, block in enumerate(blocks):
+        for stack in reversed(stacks[-_MAX_COLUMNS:]):
+            if stack[-1] is blocks[index - 1]:
+                # Nothing was drawn between them, and they were found to be apart.
+                continue
+            step = _step(stack[-1][-1], block[0])
             if len(stack[-1]) == 1 and step and step < _DEFAULT_STEP + _STEP_SLACK_IN_A_SENTENCE:
                 stack.append(block)
                 break
@@ -166,6 +176,35 @@ def _is_prose(lines: list[Line]) -> bool:
     return has_sentences and 2 * len(going_on) >= len(lines) - 1
 
 
+def _with_short_entries_apart(blocks: list[list[Line]]) -> Iterator[list[Line]]:
+    """Splits blocks whose lines were broken on purpose, as a list's are if it has no marks.
+
+    No sentence ends in such a block or runs on in it, its lines are much shorter than others on
+    the page, and no table cell beside it could have made them so.
+    """
+    widest: dict[tuple[int, float], float] = defaultdict(float)
+    for line in itertools.chain.from_iterable(blocks):
+        widest[line.page, line.size] = max(widest[line.page, line.size], line.width)
+    for index, block in enumerate(blocks):
+        neighbours = blocks[max(0, index - 1) : index] + blocks[index + 1 : index + 2]
+        if (
+            all(line.width < _FULL_IN_A_SENTENCE * widest[line.page, line.size] for line in block)
+            and block[0].tag.block is None
+            and not any(map(may_end_paragraph, block))
+            and not any(surely_runs_on(a.text, b.text) for a, b in itertools.pairwise(block))
+            and not any(_are_side_by_side(block, other) for other in neighbours)
+        ):
+            yield from ([line] for line in block)
+        else:
+            yield block
+
+
+def _are_side_by_side(one: list[Line], other: list[Line]) -> bool:
+    top = max(one[0].baseline, other[0].baseline)
+    bottom = min(one[-1].baseline, other[-1].baseline)
+    return one[0].page == other[0].page and top < bottom + one[0].size / 2
+
+
 def _parts(block: list[Line]) -> Iterator[_Part]:
     widths = sorted(line.width for line in block)
     # Not the very widest line of a long block, since an address may overrun the margin.
@@ -191,7 +230,7 @@ def _ends_paragraph(before: Line, line: Line, column_width: float) -> bool:
     if (
         _share_a_tag(before, line)
         or surely_runs_on(before.text, line.text)
-        or before.text.endswith(("-", "\xad"))
+        or _BROKEN_WORD.search(before.text)
     ):
         return filled < _FULL_IN_A_SENTENCE
     if _changes_weight(before, line):
@@ -235,7 +274,7 @@ def _goes_on(earlier: _Part, first: Line) -> bool:
     last = earlier.lines[-1]
     if first.begins_item or LEADER.search(last.text) or last.tag.cell != first.tag.cell:
         return False
-    runs_on = surely_runs_on(last.text, first.text)
+    runs_on = surely_runs_on(last.text, first.text) or bool(_BROKEN_WORD.search(last.text))
     if first.page == last.page:
         # The next column starts further up. So does the next cell of a table, but not by much.
         lines_up = (last.baseline - first.baseline) / first.size

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 # The text of a glyph whose font does not say which character it draws.
 UNKNOWN = "\ufffd"
+# The same in a font of symbols or icons, where it is no sign that words are garbled.
+UNKNOWN_SYMBOL = "\ufffc"
 
 
 class Direction(IntEnum):

@@ -20,6 +20,8 @@ _MAX_SHIFT = 0.55
 _SAME_BASELINE = 0.15
 # Superscripts have at least 0.58 of the size of their line. Ruby has half, a drop cap twice.
 _MAX_SIZE_RATIO = 1.8
+# In ems: the height of a capital letter, in most fonts.
+_CAP_HEIGHT = 0.7
 # In ems. Pieces of a row that were drawn apart touch, and columns do not.
 _TOUCHING = 0.5
 # In ems: how far above the baseline a long word begins in the Nastaliq style of Urdu.
@@ -61,6 +63,9 @@ def rows(clusters: list[Glyph], left_out: Counter[str]) -> list[list[Glyph]]:
     annotations = _ruby(runs)
     if annotations:
         left_out["ruby annotations"] += len(annotations)
+        for annotation, base in annotations.items():
+            if base:
+                base.glyphs.extend(_room_for(annotation, base))
         runs = _runs([glyph for run in runs if run not in annotations for glyph in run.glyphs])
     runs = _merged(_with_drop_caps_joined(runs))
     return [layer for run in runs for layer in _layers(run.glyphs)]
@@ -89,12 +94,12 @@ def _runs(clusters: list[Glyph]) -> list[_Run]:
 
 def _continues(run: _Run, glyph: Glyph) -> bool:
     size, previous = glyph.style.size, run.glyphs[-1]
-    if glyph.style.tag.is_ruby != previous.style.tag.is_ruby:
+    if glyph.style.tag is not previous.style.tag and _are_different_layers(glyph, previous):
         return False
     larger = size
-    if size != run.size:
+    if size != run.size and not glyph.text.isspace():
         larger = max(size, run.size)
-        if larger > _MAX_SIZE_RATIO * min(size, run.size) and not glyph.text.isspace():
+        if larger > _MAX_SIZE_RATIO * min(size, run.size):
             return False
     if abs(glyph.baseline - run.baseline) <= _MAX_SHIFT * larger:
         return True
@@ -107,9 +112,20 @@ def _continues(run: _Run, glyph: Glyph) -> bool:
     )
 
 
-def _ruby(runs: list[_Run]) -> set[_Run]:
-    """Runs that are tagged as ruby, or spell a reading in small type just above ideographs."""
-    annotations = {run for run in runs if run.glyphs[0].style.tag.is_ruby}
+def _are_different_layers(one: Glyph, other: Glyph) -> bool:
+    first, second = one.style.tag, other.style.tag
+    return first.is_ruby != second.is_ruby or first.is_artifact != second.is_artifact
+
+
+def _ruby(runs: list[_Run]) -> dict[_Run, _Run | None]:
+    """Runs that are tagged as ruby, or spell a reading in small type just above ideographs.
+
+    Returns:
+        For each, the run that it annotates, if that was found.
+    """
+    annotations: dict[_Run, _Run | None] = {
+        run: None for run in runs if run.glyphs[0].style.tag.is_ruby
+    }
     bases = sorted((run for run in runs if _has_ideograph(run.text)), key=_baseline)
     for run in runs:
         if not bases or not _is_pronunciation(run.text):
@@ -120,8 +136,18 @@ def _ruby(runs: list[_Run]) -> set[_Run]:
                 and 0.6 < (base.baseline - run.baseline) / base.size < 1.5
                 and _gap(run, base) < 0
             ):
-                annotations.add(run)
+                annotations[run] = base
     return annotations
+
+
+def _room_for(annotation: _Run, base: _Run) -> list[Glyph]:
+    """Glyphs without text under an annotation. A long one leaves gaps that are no spaces."""
+    model = base.glyphs[-1]
+    margin = annotation.size / 2
+    return [
+        Glyph("", x.left - margin, x.right + margin, base.baseline, model.style, model.order)
+        for x in annotation.glyphs
+    ]
 
 
 def _with_drop_caps_joined(runs: list[_Run]) -> list[_Run]:
@@ -133,7 +159,7 @@ def _with_drop_caps_joined(runs: list[_Run]) -> list[_Run]:
             continue
         beside = [
             line
-            for line in _between(by_height, run.baseline - run.size, run.baseline + 1)
+            for line in _between(by_height, run.baseline - _CAP_HEIGHT * run.size, run.baseline + 1)
             if run.size > _MAX_SIZE_RATIO * line.size
             and -line.size < line.left - run.right < 1.5 * line.size
         ]
@@ -175,6 +201,8 @@ def _merged(runs: list[_Run]) -> list[_Run]:
 def _are_one_row(one: _Run, other: _Run) -> bool:
     smaller, larger = sorted((one, other), key=lambda run: run.size)
     if _gap(one, other) > _TOUCHING * larger.size:
+        return False
+    if _are_different_layers(one.glyphs[0], other.glyphs[0]) and one.size != other.size:
         return False
     shift = abs(one.baseline - other.baseline)
     if shift <= _SAME_BASELINE * smaller.size:
