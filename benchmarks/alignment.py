@@ -4,143 +4,192 @@ python benchmarks/alignment.py DATA
 """
 
 import argparse
-import functools
 import itertools
+import math
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 from aligned_documents import (
-    BY_PEOPLE,
+    HUMAN_COLLECTIONS,
+    Alignment,
+    CachingEncoder,
     Case,
-    Groups,
-    Reader,
-    aligned_by_people,
-    connected,
-    damaged,
-    made_for_training,
-    true_groups,
+    Provenance,
+    drop_and_merge,
+    gold_pairs,
+    groups_of_links,
+    human_cases,
+    synthetic_cases,
 )
 from fit_aligner import fit
 from nltk.translate import gale_church
 from timing import hardware
 
-from labse_jax.bitext.alignment import AlignedGroup, EmbeddedDocument, align
-from labse_jax.bitext.alignment.rough import align_roughly
+from labse_jax.bitext.alignment import AlignedGroup, EmbeddedDocument, aligned_groups
+from labse_jax.bitext.alignment.first_pass import align_first_pass
+from labse_jax.bitext.weights import Weights
 from labse_jax.display.tables import plain_table
 from labse_jax.formats.lines import read_lines
 from labse_jax.model_folders.hub import DEFAULT_MODEL
 
 FOLDS = 4
+# The confidence from which a group counts as sure.
 SURE = 0.9
-BOOK = 10_000
+# The lengths of the documents whose alignment is timed, in sentences.
+TIMED_SIZES = (2500, 10_000)
+
+TableRow = dict[str, object]
+# None stands for the weights that ship.
+AlignerWeights = Mapping[str, Weights] | None
 
 
-def plainly(groups: Iterable[AlignedGroup]) -> Groups:
+def as_alignment(groups: Iterable[AlignedGroup]) -> Alignment:
+    """Keeps only each group's sentence indices, so that it can be compared with a gold group."""
     return {(tuple(group.source), tuple(group.target)) for group in groups}
 
 
-def paired(groups: Groups) -> Groups:
-    return set(filter(all, groups))
+def only_pairs(alignment: Alignment) -> Alignment:
+    """Drops the 1-0 and 0-1 groups."""
+    return {(source, target) for source, target in alignment if source and target}
 
 
-def by_length(source: EmbeddedDocument, target: EmbeddedDocument) -> Groups:
-    """NLTK's Gale and Church, on lengths that are scaled to the same mean."""
-    scaled = target.lengths * source.lengths.mean() / target.lengths.mean()
-    links = gale_church.align_blocks(source.lengths.tolist(), scaled.tolist())
-    return connected(links, len(source.lengths), len(target.lengths))
+def first_pass(case: Case) -> Alignment:
+    """Aligns with the first pass alone."""
+    return as_alignment(align_first_pass(case.source, case.target))
 
 
-def strict_f1(cases: Sequence[Case], found: Sequence[Groups]) -> str:
-    """As Vecalign has it: sentences that stand alone count in precision, but not in recall."""
-    both = list(zip(found, (case.gold for case in cases), strict=True))
-    precision = sum(len(own & gold) for own, gold in both) / sum(map(len, found))
-    recall = sum(len(own & paired(x)) for own, x in both) / sum(len(paired(x)) for _, x in both)
+def by_length(case: Case) -> Alignment:
+    """Aligns with NLTK's Gale-Church aligner, on lengths that are scaled to the same mean."""
+    source, target = case.source.lengths, case.target.lengths
+    scaled = target * source.mean() / target.mean()
+    links = gale_church.align_blocks(source.tolist(), scaled.tolist())
+    return groups_of_links(links, len(source), len(target))
+
+
+def strict_f1(cases: Sequence[Case], predicted: Sequence[Alignment]) -> str:
+    """Formats Vecalign's strict F1: unaligned sentences count in precision, but not in recall."""
+    correct = [found & case.gold for found, case in zip(predicted, cases, strict=True)]
+    precision = sum(map(len, correct)) / sum(map(len, predicted))
+    recall = count_pairs(correct) / count_pairs(case.gold for case in cases)
     return f"{200 * precision * recall / (precision + recall):.1f}"
 
 
-def by_people(data: Path, reader: Reader, refits: bool) -> Iterator[dict[str, object]]:
-    """Text+Berg is one document, so nothing of it is seen by the weights that align it."""
-    cases = list(aligned_by_people(data, reader))
-    weights = [None] * FOLDS
-    if refits:
-        every = [*cases, *made_for_training(data, reader)]
-        others = ([x for at, x in enumerate(every) if at % FOLDS != n] for n in range(FOLDS))
-        weights = [fit(own, reader) for own in others]
-    for name in BY_PEOPLE:
-        own, reader.read_again = [case for case in cases if case.collection == name], 0
-        aligners = [
-            functools.partial(align, case.source, case.target, weights=weights[at % FOLDS])
-            for at, case in enumerate(cases)
-            if case.collection == name
-        ]
-        found = [aligner(read_words=reader.words) for aligner in aligners]
-        sure = [paired(plainly(x for x in groups if x.confidence >= SURE)) for groups in found]
-        right = sum(len(groups & case.gold) for groups, case in zip(sure, own, strict=True))
-        texts = [text for case in own for text in (*case.source.texts, *case.target.texts)]
-        tokens = sum(map(len, reader.embedder.tokenised(texts)[0]))
-        yield {
-            "set": name,
-            "f1": strict_f1(own, list(map(plainly, found))),
-            "without_words": strict_f1(own, [plainly(aligner()) for aligner in aligners]),
-            "rough_path": strict_f1(own, [plainly(align_roughly(*case[1:3])) for case in own]),
-            "length_only": strict_f1(own, [by_length(*case[1:3]) for case in own]),
-            "times_embedded": f"{1 + reader.read_again / tokens:.2f}",
-            "sure_precision": f"{100 * right / sum(map(len, sure)):.1f}",
-            "sure_recall": f"{100 * right / sum(len(paired(case.gold)) for case in own):.1f}",
-        }
+def count_pairs(alignments: Iterable[Alignment]) -> int:
+    """Counts the groups that have sentences on both sides."""
+    return sum(len(only_pairs(alignment)) for alignment in alignments)
 
 
-def book_seconds(case: Case, size: int) -> float:
-    """The text again and again, each time with its vectors' axes in another order."""
+def score_human_collections(data: Path, encoder: CachingEncoder, refit: bool) -> Iterator[TableRow]:
+    """Yields a row for each collection that people aligned.
+
+    With `refit`, each document is aligned with weights that were fitted to the other folds.
+    Text+Berg is one document, so its weights have seen nothing of that collection.
+    """
+    cases = list(human_cases(data, encoder))
+    weights_by_fold: list[AlignerWeights] = [None] * FOLDS
+    if refit:
+        all_cases = [*cases, *synthetic_cases(data, encoder)]
+        for fold in range(FOLDS):
+            training = [case for index, case in enumerate(all_cases) if index % FOLDS != fold]
+            weights_by_fold[fold] = fit(training, encoder)
+    for collection in HUMAN_COLLECTIONS:
+        indices = [index for index, case in enumerate(cases) if case.collection == collection]
+        weights = [weights_by_fold[index % FOLDS] for index in indices]
+        scores = score_collection([cases[index] for index in indices], weights, encoder)
+        yield {"set": collection, **scores}
+
+
+def score_collection(
+    cases: Sequence[Case], weights: Sequence[AlignerWeights], encoder: CachingEncoder
+) -> TableRow:
+    """Scores the aligner, its earlier passes and the baseline. Each case has its own weights."""
+    encoder.tokens_requested = 0
+    full, two_passes, sure = [], [], []
+    for case, own_weights in zip(cases, weights, strict=True):
+        documents = case.source, case.target
+        groups = list(aligned_groups(*documents, encoder.embed_tokens, weights=own_weights))
+        full.append(as_alignment(groups))
+        sure.append(as_alignment(group for group in groups if group.confidence >= SURE))
+        two_passes.append(as_alignment(aligned_groups(*documents, weights=own_weights)))
+    sure_correct = count_pairs(found & case.gold for found, case in zip(sure, cases, strict=True))
+    texts = [text for case in cases for text in (*case.source.texts, *case.target.texts)]
+    token_ids, _ = encoder.embedder.tokenised(texts)
+    return {
+        "f1": strict_f1(cases, full),
+        "without_third_pass": strict_f1(cases, two_passes),
+        "first_pass": strict_f1(cases, list(map(first_pass, cases))),
+        "length_only": strict_f1(cases, list(map(by_length, cases))),
+        "times_encoded": f"{1 + encoder.tokens_requested / sum(map(len, token_ids)):.2f}",
+        "sure_precision": f"{100 * sure_correct / count_pairs(sure):.1f}",
+        "sure_recall": f"{100 * sure_correct / count_pairs(case.gold for case in cases):.1f}",
+    }
+
+
+def seconds_to_align(case: Case, size: int) -> float:
+    """Times two passes on `size` sentences: the case repeated, each time with permuted axes."""
     random = np.random.default_rng(0)
-    copies = -(-size // min(len(case.source.lengths), len(case.target.lengths)))
+    copies = math.ceil(size / min(len(case.source.lengths), len(case.target.lengths)))
     orders = [random.permutation(case.source.vectors.shape[1]) for _ in range(copies)]
-    sides = [
+    source, target = (
         EmbeddedDocument(
             np.vstack([side.vectors[:, order] for order in orders])[:size],
             np.tile(side.lengths, copies)[:size],
         )
-        for side in case[1:3]
-    ]
+        for side in (case.source, case.target)
+    )
     start = time.perf_counter()
-    align(*sides)
+    list(aligned_groups(source, target))
     return time.perf_counter() - start
 
 
-def edited(ntrex: Path, reader: Reader, languages: list[str]) -> Iterator[dict[str, object]]:
-    """A tenth of each side's lines is dropped, and a tenth merged. Only pairs count."""
+def edit_ntrex(
+    ntrex: Path, name: str, seed: int, encoder: CachingEncoder
+) -> list[tuple[Provenance, EmbeddedDocument]]:
+    """Drops and merges lines in one language's documents. Last come all of them as one text."""
     ids = enumerate(read_lines(str(ntrex / "DOCUMENT_IDS.tsv")))
-    documents = [[at for at, _ in run] for _, run in itertools.groupby(ids, lambda line: line[1])]
+    runs = itertools.groupby(ids, key=lambda numbered_id: numbered_id[1])
+    random = np.random.default_rng(seed)
+    provenances = [drop_and_merge([line for line, _ in run], random) for _, run in runs]
 
-    def read(name: str, seed: int) -> list[tuple[list[list[int]], EmbeddedDocument]]:
-        """Each document, and last all of them as one."""
-        lines = list(read_lines(str(ntrex / f"NTREX-128/newstest2019-{name}.txt")))
-        random = np.random.default_rng(seed)
-        units = [damaged(document, random) for document in documents]
-        every = [*itertools.chain(*units)]
-        whole = reader.document(tuple(" ".join(lines[at].strip() for at in x) for x in every))
-        spans = itertools.pairwise(np.cumsum([0, *map(len, units)]))
-        parts = (EmbeddedDocument(*(x[start:stop] for x in whole[:3])) for start, stop in spans)
-        return [*zip(units, parts, strict=True), (every, whole)]
+    lines = [line.strip() for line in read_lines(str(ntrex / f"NTREX-128/newstest2019-{name}.txt"))]
+    whole_provenance = list(itertools.chain(*provenances))
+    texts = tuple(" ".join(lines[line] for line in sentence) for sentence in whole_provenance)
+    whole = encoder.embed_document(texts)
+    documents = [
+        EmbeddedDocument(whole.vectors[start:stop], whole.lengths[start:stop], texts[start:stop])
+        for start, stop in itertools.pairwise(np.cumsum([0, *map(len, provenances)]))
+    ]
+    return [*zip(provenances, documents, strict=True), (whole_provenance, whole)]
 
-    english = read("src.eng", 0)
+
+def score_edited_ntrex(
+    ntrex: Path, encoder: CachingEncoder, languages: list[str]
+) -> Iterator[TableRow]:
+    """Yields a row for each language against English. Only groups with two sides count."""
+
+    def align(case: Case) -> Alignment:
+        groups = aligned_groups(case.source, case.target, encoder.embed_tokens)
+        return only_pairs(as_alignment(groups))
+
+    english = edit_ntrex(ntrex, "src.eng", 0, encoder)
     for seed, language in enumerate(languages, 1):
-        both = zip(english, read(f"ref.{language}", seed), strict=True)
-        cases = [Case(language, left, right, true_groups(a, b)) for (a, left), (b, right) in both]
-        # The whole text first, so that the documents find their words read.
-        found = [paired(plainly(align(*x[1:3], read_words=reader.words))) for x in cases[::-1]][
-            ::-1
+        sides = zip(english, edit_ntrex(ntrex, f"ref.{language}", seed, encoder), strict=True)
+        *documents, whole = [
+            Case(language, source, target, gold_pairs(source_lines, target_lines))
+            for (source_lines, source), (target_lines, target) in sides
         ]
-        rough = [paired(plainly(align_roughly(*case[1:3]))) for case in cases[:-1]]
+        # The whole text goes first, so that its large batches fill the cache of token embeddings.
+        as_one_text = strict_f1([whole], [align(whole)])
+        first_passes = [only_pairs(first_pass(case)) for case in documents]
         yield {
             "language": language,
-            "f1": strict_f1(cases[:-1], found[:-1]),
-            "as_one_text": strict_f1(cases[-1:], found[-1:]),
-            "rough_path": strict_f1(cases[:-1], rough),
-            "length_only": strict_f1(cases[:-1], [by_length(*case[1:3]) for case in cases[:-1]]),
-            **{f"seconds_for_{size}": book_seconds(cases[-1], size) for size in (BOOK // 4, BOOK)},
+            "f1": strict_f1(documents, list(map(align, documents))),
+            "as_one_text": as_one_text,
+            "first_pass": strict_f1(documents, first_passes),
+            "length_only": strict_f1(documents, list(map(by_length, documents))),
+            **{f"seconds_for_{size}": seconds_to_align(whole, size) for size in TIMED_SIZES},
         }
 
 
@@ -151,10 +200,12 @@ def main() -> None:
     parser.add_argument("--model", default=DEFAULT_MODEL, help="others get the shipped weights")
     parser.add_argument("--precision", default="auto")
     args = parser.parse_args()
-    reader = Reader(args.model, args.precision)
+    encoder = CachingEncoder(args.model, args.precision)
     print(hardware())
-    print(plain_table(list(by_people(args.data, reader, args.model == DEFAULT_MODEL))), flush=True)
-    print(plain_table(list(edited(args.data / "ntrex", reader, args.languages.split(",")))))
+    rows = score_human_collections(args.data, encoder, refit=args.model == DEFAULT_MODEL)
+    print(plain_table(list(rows)), flush=True)
+    rows = score_edited_ntrex(args.data / "ntrex", encoder, args.languages.split(","))
+    print(plain_table(list(rows)))
 
 
 if __name__ == "__main__":

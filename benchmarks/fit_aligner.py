@@ -1,4 +1,4 @@
-"""Fits the aligner's two conditional random fields, and writes them into the package.
+"""Fits the aligner's two conditional random fields, and writes their weights into the package.
 
 python benchmarks/fit_aligner.py DATA
 """
@@ -10,12 +10,13 @@ from pathlib import Path
 
 import numpy as np
 import scipy.optimize
-from aligned_documents import Case, Groups, Reader, aligned_by_people, made_for_training
+from aligned_documents import Alignment, CachingEncoder, Case, human_cases, synthetic_cases
 
 from labse_jax.bitext import weights as package
-from labse_jax.bitext.alignment import narrowed
+from labse_jax.bitext.alignment.crf import prune_and_add_token_features, score_groups
+from labse_jax.bitext.alignment.groups import source_spans, span_sizes, target_spans
 from labse_jax.bitext.alignment.lattice import Lattice
-from labse_jax.bitext.alignment.stretches import Stretch, stretches
+from labse_jax.bitext.alignment.sections import Section, candidate_sections
 from labse_jax.bitext.defaults import LONGEST_GROUP
 from labse_jax.model_folders.hub import DEFAULT_MODEL
 
@@ -24,56 +25,101 @@ CREDIT = (
     "Text+Berg (Sennrich and Volk), MAC (Liu and Zhu) and ParIce (Barkarson and Steingrímsson), "
     "and on edited WMT news and TICO-19."
 )
-# Some of people's groups are not among the candidates, so a path without them must be possible.
+# The constants below are set by judgement.
+# The logit for each sentence in a wrong group. It is finite because some gold groups are not among
+# the candidates, so a path without them must be possible.
 _WRONG_SENTENCE = -12.0
+# The L2 penalties of the two fields.
+_SENTENCES_PENALTY = 1
+_WORDS_PENALTY = 3
+_ITERATIONS = 80
 
 
-def _fitted(examples: Sequence[tuple[Stretch, Groups]], penalty: float) -> dict[str, float]:
-    """Maximises the chance of the paths that agree best with the known groups."""
-    names = list(max((stretch.features for stretch, _ in examples), key=len))
-    end, groups, is_right, rows = np.zeros(4, np.int64), [], [], []
-    for stretch, gold in examples:
-        groups.append(stretch.groups + end)
-        end = groups[-1][:, [1, 1, 3, 3]].max(axis=0)
-        bounds = (stretch.groups + stretch.origin).tolist()
-        is_right += [(tuple(range(a, b)), tuple(range(c, d))) in gold for a, b, c, d in bounds]
-        rows.append(np.float32([stretch.features.get(x, 0 * stretch.layout) for x in names]).T)
-    joined, right, values = np.vstack(groups), np.array(is_right), np.vstack(rows)
-    scale = np.sqrt((np.mean(values[right] ** 2, 0) + np.mean(values**2, 0)) / 2) + 1e-3
-    values /= scale
-    lattice = Lattice(joined)
-    wrongness = _WRONG_SENTENCE * (joined[:, 1::2] - joined[:, ::2]).sum(axis=1) * ~right
-
-    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        scores = np.float64(values @ np.float32(weights))
-        (usual, total), (wanted, agreeing) = map(lattice.chances, (scores, scores + wrongness))
-        slope = np.float32(usual - wanted) @ values + penalty * weights
-        return total - agreeing + penalty * weights @ weights / 2, slope
-
-    start, options = np.zeros(len(names)), {"maxiter": 80}
-    best = scipy.optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x
-    return dict(zip(names, np.round(best / scale, 4).tolist(), strict=True))
-
-
-def fit(cases: Sequence[Case], reader: Reader) -> dict[str, dict[str, float]]:
+def fit(cases: Sequence[Case], encoder: CachingEncoder) -> dict[str, dict[str, float]]:
+    """Fits the first field on all candidates, and the second on those that the first keeps."""
     examples = [
-        (stretch, case)
+        (section, case)
         for case in cases
-        for stretch in stretches(case.source, case.target, LONGEST_GROUP)
-        if stretch.features
+        for section in candidate_sections(case.source, case.target, LONGEST_GROUP)
+        if section.features
     ]
-    first, closer = _fitted([(stretch, case.gold) for stretch, case in examples], 1), []
-    for stretch, (_, source, target, gold) in examples:
-        scores = package.weighed(stretch.features, first)
-        closer.append((narrowed(stretch, scores, (source.texts, target.texts), reader.words), gold))
-    return {"sentences": first, "words": _fitted(closer, 3)}
+    first = _fit_crf([(section, case.gold) for section, case in examples], _SENTENCES_PENALTY)
+    pruned_examples = []
+    for section, case in examples:
+        pruned = prune_and_add_token_features(
+            section, score_groups(section, first), case.source, case.target, encoder.embed_tokens
+        )
+        pruned_examples.append((pruned, case.gold))
+    return {"sentences": first, "words": _fit_crf(pruned_examples, _WORDS_PENALTY)}
+
+
+def _fit_crf(examples: Sequence[tuple[Section, Alignment]], penalty: float) -> dict[str, float]:
+    """Maximises the L2-penalised likelihood of the paths that agree best with the gold, by L-BFGS.
+
+        loss = log Z(scores) - log Z(scores + gold_penalties) + penalty * |weights|^2 / 2
+
+    Its gradient is the difference between the features' expectations under the two distributions.
+    """
+    sections = [section for section, _ in examples]
+    names = list(max((section.features for section in sections), key=len))
+    groups = _chain_sections(sections)
+    is_gold = np.concatenate([_is_gold(section, gold) for section, gold in examples])
+    features = np.vstack([_feature_matrix(section, names) for section in sections])
+    # Each feature is scaled by its root mean square, in which gold groups count for a half.
+    mean_square = (np.mean(features[is_gold] ** 2, 0) + np.mean(features**2, 0)) / 2
+    scale = np.sqrt(mean_square) + 1e-3
+    features /= scale
+
+    lattice = Lattice(groups)
+    sentences = span_sizes(source_spans(groups)) + span_sizes(target_spans(groups))
+    gold_penalties = np.where(is_gold, 0, _WRONG_SENTENCE * sentences)
+
+    def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        scores = np.float64(features @ np.float32(weights))
+        marginals, log_partition = lattice.marginals(scores)
+        gold_marginals, gold_log_partition = lattice.marginals(scores + gold_penalties)
+        loss = log_partition - gold_log_partition + penalty * weights @ weights / 2
+        return loss, np.float32(marginals - gold_marginals) @ features + penalty * weights
+
+    result = scipy.optimize.minimize(
+        loss_and_gradient,
+        np.zeros(len(names)),
+        jac=True,
+        method="L-BFGS-B",
+        options={"maxiter": _ITERATIONS},
+    )
+    return dict(zip(names, np.round(result.x / scale, 4).tolist(), strict=True))
+
+
+def _chain_sections(sections: Sequence[Section]) -> np.ndarray:
+    """Lays the sections' groups end to end, so that they form one lattice."""
+    chained = []
+    offset = np.zeros(4, np.int64)
+    for section in sections:
+        groups = section.groups + offset
+        chained.append(groups)
+        offset = np.repeat([source_spans(groups).max(), target_spans(groups).max()], 2)
+    return np.vstack(chained)
+
+
+def _is_gold(section: Section, gold: Alignment) -> list[bool]:
+    """Tells for each candidate group whether the gold alignment has it."""
+    groups = (section.groups + section.offset).tolist()
+    return [(tuple(range(*group[:2])), tuple(range(*group[2:]))) in gold for group in groups]
+
+
+def _feature_matrix(section: Section, names: Sequence[str]) -> np.ndarray:
+    """Returns [groups, features], with zeros for a feature that the section lacks."""
+    zeros = np.zeros(len(section.groups))
+    return np.float32([section.features.get(name, zeros) for name in names]).T
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    data, reader = parser.parse_args().data, Reader(DEFAULT_MODEL)
-    weights = fit([*aligned_by_people(data, reader), *made_for_training(data, reader)], reader)
+    data = parser.parse_args().data
+    encoder = CachingEncoder(DEFAULT_MODEL)
+    weights = fit([*human_cases(data, encoder), *synthetic_cases(data, encoder)], encoder)
     text = json.dumps({"credit": CREDIT, **weights}, indent=1, ensure_ascii=False)
     Path(package.__file__).with_name("aligner.json").write_text(text + "\n", "utf-8")
 

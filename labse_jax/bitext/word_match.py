@@ -1,4 +1,13 @@
-"""Rates a translation without a reference, by its words as well as by its sentence vector."""
+"""Reference-free quality estimation from the sentence cosine and greedy token matching.
+
+The token matching is BERTScore's (Zhang et al., 2020), between a translation and its source:
+
+    score = cosine / 2 + (precision + recall) / 4
+            - 0.2 * copied_fraction - 0.05 * log(translation_tokens / 20)
+
+Precision is the mean, over the translation's tokens, of the best cosine to a source token. Recall
+is the same from the source's side.
+"""
 
 from collections.abc import Sequence
 
@@ -11,34 +20,72 @@ from labse_jax.tasks.stages import Advance
 from labse_jax.tokens.packing import Ids
 
 # The layer and these weights were chosen on WMT20's development sets.
-_DEPTH = 5 / 6
-_COPY_COST, _LENGTH_COST, _USUAL_TOKENS = 0.2, 0.05, 20
+# The layer whose token embeddings are matched, as a fraction of the encoder's depth.
+_LAYER_FRACTION = 5 / 6
+_COPY_PENALTY = 0.2
+_LENGTH_PENALTY = 0.05
+# The length at which the length penalty is 0.
+_USUAL_TOKENS = 20
+
+# [CLS] and [SEP].
+_SPECIAL_TOKENS = 2
 
 
-def word_match(cosine: float, states: Sequence[np.ndarray], ids: Sequence[Ids]) -> float:
-    """The states and ids are the source's and the translation's, without special tokens."""
-    # A sentence's mean is mostly its language.
-    source, target = (unit_rows(own - own.mean(axis=0)) for own in states)
-    cosines, is_copied = source @ target.T, np.isin(ids[1], ids[0])
-    matches = cosines.max(axis=0)
-    # A word that was left untranslated would match perfectly.
-    usual = 0 if is_copied.all() else np.median(matches[~is_copied])
-    precision = np.where(is_copied, matches.clip(max=usual), matches).mean()
-    costs = _COPY_COST * is_copied.mean() + _LENGTH_COST * np.log((len(target) + 2) / _USUAL_TOKENS)
-    return float((2 * cosine + precision + cosines.max(axis=1).mean()) / 4 - costs)
+def word_match(cosine: float, embeddings: Sequence[np.ndarray], ids: Sequence[Ids]) -> float:
+    """Scores one translation by its sentence cosine and BERTScore-style token matching.
+
+    Args:
+        cosine: The cosine between the two sentence embeddings.
+        embeddings: The source's and the translation's token embeddings, each [tokens, width],
+            without special tokens.
+        ids: The ids of those same tokens.
+    """
+    # A sentence's mean token embedding is mostly its language.
+    source, translation = (unit_rows(tokens - tokens.mean(axis=0)) for tokens in embeddings)
+    source_ids, translation_ids = ids
+    cosines = source @ translation.T
+    recall = cosines.max(axis=1).mean()
+
+    # A token that was left untranslated would match perfectly, so it gets at most the median.
+    best_cosines = cosines.max(axis=0)
+    is_copied = np.isin(translation_ids, source_ids)
+    median = 0 if is_copied.all() else np.median(best_cosines[~is_copied])
+    precision = np.where(is_copied, best_cosines.clip(max=median), best_cosines).mean()
+
+    copy_penalty = _COPY_PENALTY * is_copied.mean()
+    length_penalty = _LENGTH_PENALTY * np.log((len(translation) + _SPECIAL_TOKENS) / _USUAL_TOKENS)
+    return float((2 * cosine + precision + recall) / 4 - (copy_penalty + length_penalty))
 
 
 def word_matches(
     embedder: TextEmbedder, pairs: Sequence[Sequence[str]], advance: Advance = lambda _: None
 ) -> np.ndarray:
-    """For each (source, translation), from one forward pass. What cannot be read scores 0."""
+    """Scores translations by sentence cosine and token matching, both from one forward pass.
+
+    Args:
+        embedder: The encoder.
+        pairs: Each is a source and its translation.
+        advance: Called with the number of pairs that have just been encoded.
+
+    Returns:
+        `word_match` of each pair, or 0 if a side is empty or mostly unknown to the tokenizer.
+    """
     ids, faults = embedder.tokenised([text for pair in pairs for text in pair])
     embedder.warn(*counted(faults))
-    both = list(zip(ids[0::2], ids[1::2], strict=True))
-    layer = max(int(embedder.model.config.layers * _DEPTH), 1)
-    scores, found = np.zeros(len(both), np.float32), paired_states(embedder, both, layer, advance)
-    for at, (vectors, states) in enumerate(found):
-        if min(map(len, both[at])) > 2 and not faults["unreadable"][2 * at : 2 * at + 2].any():
-            cosine = np.vecdot(*unit_rows(embedder.checked(vectors)))
-            scores[at] = word_match(cosine, [x[1:-1] for x in states], [x[1:-1] for x in both[at]])
+    id_pairs = list(zip(ids[0::2], ids[1::2], strict=True))
+    has_unreadable_side = faults["unreadable"][0::2] | faults["unreadable"][1::2]
+    layer = max(int(embedder.model.config.layers * _LAYER_FRACTION), 1)
+
+    scores = np.zeros(len(id_pairs), np.float32)
+    encoded = paired_states(embedder, id_pairs, layer, advance)
+    for index, (sentence_embeddings, token_embeddings) in enumerate(encoded):
+        has_empty_side = min(map(len, id_pairs[index])) <= _SPECIAL_TOKENS
+        if has_empty_side or has_unreadable_side[index]:
+            continue
+        source, translation = unit_rows(embedder.checked(sentence_embeddings))
+        scores[index] = word_match(
+            np.vecdot(source, translation),
+            [side[1:-1] for side in token_embeddings],
+            [side[1:-1] for side in id_pairs[index]],
+        )
     return scores

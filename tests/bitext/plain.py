@@ -1,4 +1,4 @@
-"""Mining as the paper states it, on whole matrices, and vectors with planted pairs."""
+"""A reference implementation of margin-based mining, and random vectors with planted pairs."""
 
 import numpy as np
 
@@ -8,16 +8,21 @@ def unit(vectors):
 
 
 def margin_matrix(left, right, margin, k=4):
+    """Returns the cosine and the margin score of every source with every target."""
     cosines = unit(left.astype(float)) @ unit(right.astype(float)).T
     by_row = np.sort(cosines, axis=1)[:, -k:].mean(axis=1)
     by_column = np.sort(cosines, axis=0)[-k:].mean(axis=0)
-    around = (by_row[:, None] + by_column) / 2
-    scores = {"absolute": cosines, "distance": cosines - around, "ratio": cosines / around}
+    neighbour_mean = (by_row[:, None] + by_column) / 2
+    scores = {
+        "absolute": cosines,
+        "distance": cosines - neighbour_mean,
+        "ratio": cosines / neighbour_mean,
+    }
     return cosines, scores[margin]
 
 
 def mined(left, right, margin, retrieval, k=4):
-    """{(source, target): score}"""
+    """Returns the mined pairs, as {(source, target): score}."""
     cosines, scores = margin_matrix(left, right, margin, k)
     forward = {
         (i, int(max(np.argsort(-cosines[i])[:k], key=lambda j: scores[i, j])))

@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from labse_jax.bitext.alignment import EmbeddedDocument, align, rough
+from labse_jax.bitext.alignment import EmbeddedDocument, aligned_groups, first_pass
 from labse_jax.bitext.alignment.documents import pair_documents
 from labse_jax.bitext.alignment.lattice import Lattice, groups_near
 from tests.bitext.plain import unit
 
 
-def translated(shapes, seed=0):
-    """Two documents whose groups have these shapes, and those groups."""
+def make_documents(shapes, seed=0):
+    """Makes two documents whose groups have these shapes, and those groups."""
     random = np.random.default_rng(seed)
     sides, groups = ([], []), []
     for shape in shapes:
@@ -28,7 +28,9 @@ def translated(shapes, seed=0):
     return source, target, groups
 
 
-def plainly(groups):
+def align(source, target, **options):
+    """The sentence indices of each group."""
+    groups = aligned_groups(source, target, **options)
     return [(tuple(group.source), tuple(group.target)) for group in groups]
 
 
@@ -39,39 +41,39 @@ def mixed_shapes(count, seed):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_groups_are_found_and_hold_each_sentence_once_in_order(seed):
-    source, target, expected = translated(mixed_shapes(80, seed), seed)
-    found = plainly(align(source, target))
+    source, target, expected = make_documents(mixed_shapes(80, seed), seed)
+    found = align(source, target)
     assert len(set(found) & set(expected)) >= 0.97 * len(expected)
     for side, document in enumerate((source, target)):
         assert [at for group in found for at in group[side]] == list(range(len(document.lengths)))
 
 
-def test_the_narrow_search_finds_the_full_searchs_path_across_long_omissions(monkeypatch):
+def test_the_banded_search_finds_the_full_searchs_path_across_long_omissions(monkeypatch):
     shapes = [(0, 1)] * 200 + mixed_shapes(500, 1) + [(1, 0)] * 400 + mixed_shapes(500, 2)
-    source, target, expected = translated(shapes)
-    full = plainly(align(source, target))
-    monkeypatch.setattr(rough, "_FULL_SEARCH_CELLS", 10**9)
-    assert set(full) == set(plainly(align(source, target)))
+    source, target, expected = make_documents(shapes)
+    full = align(source, target)
+    monkeypatch.setattr(first_pass, "_FULL_SEARCH_CELLS", 10**9)
+    assert set(full) == set(align(source, target))
     assert len(set(full) & set(expected)) >= 0.97 * len(expected)
 
 
-def test_the_cells_searched_grow_in_step_with_the_length():
+def test_the_cells_searched_grow_linearly_with_the_length():
     def cells(count):
-        least, most = rough._band(*translated([(1, 1)] * count)[:2])
-        return (most - least).sum()
+        first_column, last_column = first_pass._search_band(*make_documents([(1, 1)] * count)[:2])
+        return (last_column - first_column).sum()
 
     assert cells(6000) < 11 * cells(600)
 
 
 def test_one_sentence_and_none():
-    source, target, _ = translated([(1, 1)])
-    assert plainly(align(source, target)) == [((0,), (0,))]
+    source, target, _ = make_documents([(1, 1)])
+    assert align(source, target) == [((0,), (0,))]
     empty = EmbeddedDocument(target.vectors[:0], target.lengths[:0])
-    assert plainly(align(source, empty)) == [((0,), ())]
+    assert align(source, empty) == [((0,), ())]
 
 
 def test_documents_without_a_translation_stay_unpaired():
-    texts = [translated(mixed_shapes(15, seed), seed) for seed in range(8)]
+    texts = [make_documents(mixed_shapes(15, seed), seed) for seed in range(8)]
     sources, targets = [t[0] for t in texts[:6]], [t[1] for t in texts[:1:-1]]
     weights = [[np.ones(len(x.lengths)) for x in side] for side in (sources, targets)]
     pairs = pair_documents(sources.__getitem__, targets.__getitem__, weights)
@@ -80,27 +82,27 @@ def test_documents_without_a_translation_stay_unpaired():
 
 @pytest.mark.parametrize("distinct", [1, 3])
 def test_repeated_lines_are_aligned_with_themselves(distinct):
-    vectors = translated([(1, 1)] * distinct)[0].vectors[np.arange(1500) % distinct]
+    vectors = make_documents([(1, 1)] * distinct)[0].vectors[np.arange(1500) % distinct]
     document = EmbeddedDocument(vectors, np.full(1500, 30, np.float32))
-    assert plainly(align(document, document)) == [((at,), (at,)) for at in range(1500)]
+    assert align(document, document) == [((at,), (at,)) for at in range(1500)]
 
 
 def test_unrelated_documents_and_unreadable_sentences_stay_alone():
-    source, target, _ = translated([(1, 1)] * 40)
-    other = translated([(1, 1)] * 40, seed=1)[1]
-    by_chance = [group.confidence for group in align(source, other) if all(group[:2])]
+    source, target, _ = make_documents([(1, 1)] * 40)
+    other = make_documents([(1, 1)] * 40, seed=1)[1]
+    by_chance = [group.confidence for group in aligned_groups(source, other) if group.is_pair]
     assert len(by_chance) <= 4 and max(by_chance, default=0) < 0.9
     source.vectors[7] = target.vectors[7] = 0
-    assert {((7,), ()), ((), (7,)), ((8,), (8,))} <= set(plainly(align(source, target)))
+    assert {((7,), ()), ((), (7,)), ((8,), (8,))} <= set(align(source, target))
 
 
 def test_groups_keep_to_their_limit():
-    source, target, _ = translated(mixed_shapes(60, 3))
-    assert max(len(x) for group in plainly(align(source, target, max_group=2)) for x in group) == 2
+    source, target, _ = make_documents(mixed_shapes(60, 3))
+    assert max(len(x) for group in align(source, target, max_group=2) for x in group) == 2
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_chances_and_the_best_path_are_those_of_listing_every_path(seed):
+def test_marginals_and_the_viterbi_path_are_those_of_listing_every_path(seed):
     shapes = np.array([(1, 0), (0, 1), (1, 1), (2, 1), (1, 2)])
     groups = groups_near(np.array([(0, 0), (1, 2), (4, 3)]), shapes, 2)
     scores = np.random.default_rng(seed).normal(size=len(groups))
@@ -115,6 +117,6 @@ def test_chances_and_the_best_path_are_those_of_listing_every_path(seed):
     every = list(paths((0, 0)))
     weights = np.exp([scores[path].sum() for path in every])
     shares = [weights[[at in path for path in every]].sum() for at in range(len(groups))]
-    chances, total = Lattice(groups).chances(scores)
-    np.testing.assert_allclose(chances * np.exp(total), shares)
-    assert Lattice(groups).best_path(scores).tolist() == every[weights.argmax()]
+    marginals, log_partition = Lattice(groups).marginals(scores)
+    np.testing.assert_allclose(marginals * np.exp(log_partition), shares)
+    assert Lattice(groups).viterbi(scores).tolist() == every[weights.argmax()]

@@ -7,7 +7,7 @@ from tests.bitext.plain import planted, unit
 
 @pytest.mark.parametrize("width", [64, 30])
 def test_planted_pairs_are_found_with_their_exact_cosines(width, monkeypatch):
-    monkeypatch.setattr(approximate, "PIECE", 700)
+    monkeypatch.setattr(approximate, "CHUNK_ROWS", 700)
     left, right = planted(1500, 2100, 1000, width)
     stored = approximate.index_bytes(approximate.build_index(right))
     found = approximate.approximate_nearest(

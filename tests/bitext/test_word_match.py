@@ -11,8 +11,8 @@ def test_omitted_and_untranslated_words_lower_the_score_and_the_language_does_no
     words, (language,) = np.split(np.random.default_rng(seed).normal(size=(13, 64)), [12])
     source = list(range(12))
 
-    def score(states, ids):
-        return word_match(0.9, [words, states], [source, ids])
+    def score(embeddings, ids):
+        return word_match(0.9, [words, embeddings], [source, ids])
 
     whole = score(words[::-1], range(100, 112))
     assert score(words + 5 * language, range(100, 112)) == pytest.approx(whole, abs=1e-5)
