@@ -12,8 +12,8 @@ from pathlib import Path
 from timing import hardware, run_command
 from warcio.warcwriter import WARCWriter
 
-PAGES_OF_A_SITE = 400
-# A package, and the endings of those that hold its translations.
+PAGES_PER_SITE = 400
+# A package, and the language suffixes of the packages with its translations.
 MANUALS = {
     "apache2-doc": "",
     "aptitude-doc-en": "cs es fi",
@@ -31,26 +31,33 @@ MANUALS = {
 }
 
 
-def write_site(package: str, languages: str, scratch: Path) -> Path:
-    folder = scratch / package
+def unpack_manual(package: str, languages: str, folder: Path) -> None:
+    """Downloads a manual's Debian package and those of its translations, and extracts them."""
     folder.mkdir(parents=True, exist_ok=True)
     names = [package, *(f"{package.removesuffix('-en')}-{code}" for code in languages.split())]
     subprocess.run(["apt-get", "download", "-qq", *names], cwd=folder, check=True)
     for archive in folder.glob("*.deb"):
         subprocess.run(["dpkg-deb", "--extract", archive, folder], check=True)
-    pages = sorted(p for p in folder.rglob("*.html") if p.is_file() and not p.is_symlink())
-    with (warc := scratch / f"{package}.warc.gz").open("wb") as file:
+
+
+def write_site(package: str, languages: str, scratch: Path) -> Path:
+    """Writes a random sample of a manual's pages as one site's WARC file, and returns its path."""
+    folder = scratch / package
+    unpack_manual(package, languages, folder)
+    pages = sorted(
+        path for path in folder.rglob("*.html") if path.is_file() and not path.is_symlink()
+    )
+    warc = scratch / f"{package}.warc.gz"
+    with warc.open("wb") as file:
         writer = WARCWriter(file, gzip=True)
-        for page in random.Random(0).sample(pages, min(len(pages), PAGES_OF_A_SITE)):
-            address, content = (
+        for page in random.Random(0).sample(pages, min(len(pages), PAGES_PER_SITE)):
+            record = writer.create_warc_record(
                 f"https://{package}.example/{page.name}",
+                "resource",
                 io.BytesIO(page.read_bytes()),
+                warc_content_type="text/html",
             )
-            writer.write_record(
-                writer.create_warc_record(
-                    address, "resource", content, warc_content_type="text/html"
-                )
-            )
+            writer.write_record(record)
     return warc
 
 

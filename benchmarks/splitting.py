@@ -9,6 +9,7 @@ final mark, such as headlines, end a paragraph. A peer that is not installed is 
 import argparse
 import contextlib
 import itertools
+import statistics
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -24,98 +25,110 @@ from labse_jax.formats.punctuation import ends_with_mark
 from labse_jax.formats.spacing import joined
 from labse_jax.languages import canonical_language
 
+# Gives the sentences of a paragraph in a language.
 Splitter = Callable[[str, str], list[str]]
 _LAST_WORD = regex.compile(r"(?r)(\w+)\.\s*$")
 
 
-def peers() -> Iterator[tuple[str, Splitter]]:
+def installed_peers() -> Iterator[tuple[str, Splitter]]:
+    """Yields the name and the function of each other splitter that can be imported."""
     yield "sentencex", lambda text, language: sentencex.segment(language, text)
     with contextlib.suppress(ImportError):
         import icu
 
-        def with_icu(text: str, language: str) -> list[str]:
+        def split_with_icu(text: str, language: str) -> list[str]:
             breaks = icu.BreakIterator.createSentenceInstance(icu.Locale(f"{language}@ss=standard"))
-            breaks.setText(units := icu.UnicodeString(text))
-            return [str(units[a:b]) for a, b in itertools.pairwise([0, *breaks])]
+            # ICU's positions count UTF-16 units, so its own string type is sliced.
+            utf16 = icu.UnicodeString(text)
+            breaks.setText(utf16)
+            return [str(utf16[start:stop]) for start, stop in itertools.pairwise([0, *breaks])]
 
-        yield "ICU with CLDR", with_icu
+        yield "ICU with CLDR", split_with_icu
     with contextlib.suppress(ImportError):
         import pysbd
 
-        known = pysbd.languages.LANGUAGE_CODES
-        yield "pySBD", lambda text, x: pysbd.Segmenter(x if x in known else "en").segment(text)
+        def split_with_pysbd(text: str, language: str) -> list[str]:
+            is_known = language in pysbd.languages.LANGUAGE_CODES
+            return pysbd.Segmenter(language if is_known else "en").segment(text)
+
+        yield "pySBD", split_with_pysbd
 
 
-def paragraphs(path: Path, language: str) -> list[list[str]]:
-    documents = read_lines(str(path.parents[1] / "DOCUMENT_IDS.tsv"))
-    found: list[list[str]] = []
-    for _, rows in itertools.groupby(
-        zip(documents, read_lines(str(path)), strict=True), lambda x: x[0]
-    ):
-        found.append([])
-        for _, line in rows:
-            found[-1].append(line.strip())
-            if language not in ("th", "lo") and not ends_with_mark(line.strip()):
-                found.append([])
-    return list(filter(None, found))
+def read_paragraphs(path: Path, language: str) -> list[list[str]]:
+    """Groups one language's lines into paragraphs, which end with a document or a headline."""
+    document_ids = read_lines(str(path.parents[1] / "DOCUMENT_IDS.tsv"))
+    lines = zip(document_ids, map(str.strip, read_lines(str(path))), strict=True)
+    paragraphs: list[list[str]] = []
+    for _, document in itertools.groupby(lines, key=lambda id_and_line: id_and_line[0]):
+        paragraphs.append([])
+        for _, line in document:
+            paragraphs[-1].append(line)
+            if language not in ("th", "lo") and not ends_with_mark(line):
+                paragraphs.append([])
+    return [paragraph for paragraph in paragraphs if paragraph]
 
 
-def cuts(sentences: list[str]) -> dict[int, str]:
-    """Each sentence but the last, by the count of characters other than spaces up to its end."""
+def boundaries(sentences: list[str]) -> dict[int, str]:
+    """Maps each inner boundary, counted in non-space characters, to the sentence before it."""
     ends = itertools.accumulate(len("".join(sentence.split())) for sentence in sentences)
     return dict(zip(ends, sentences[:-1], strict=False))
 
 
-def abbreviations(texts: list[str]) -> set[str]:
-    """Numbers, single letters, and short words that have a full stop nearly everywhere."""
+def guess_abbreviations(texts: list[str]) -> set[str]:
+    """Finds numbers, single letters, and short words that have a full stop nearly everywhere."""
     text = " ".join(texts)
-    seen, dotted = (Counter(regex.findall(x, text)) for x in (r"\w+", r"(\w+)\."))
-    return {
-        word
-        for word, count in dotted.items()
-        if word.isdigit()
-        or len(word) == 1
-        or (len(word) <= 4 and count >= max(2, 0.8 * seen[word]))
-    }
+    counts = Counter(regex.findall(r"\w+", text))
+    abbreviations = set()
+    for word, dotted in Counter(regex.findall(r"(\w+)\.", text)).items():
+        is_usually_dotted = len(word) <= 4 and dotted >= max(2, 0.8 * counts[word])
+        if word.isdigit() or len(word) == 1 or is_usually_dotted:
+            abbreviations.add(word)
+    return abbreviations
 
 
-def measure(split: Splitter, texts: list[list[str]], language: str) -> dict[str, float]:
-    whole = [joined(lines) for lines in texts]
+def score_splitter(split: Splitter, paragraphs: list[list[str]], language: str) -> dict[str, float]:
+    """Joins each paragraph's lines and splits them again, and scores the boundaries and speed."""
+    texts = [joined(lines) for lines in paragraphs]
     start = time.perf_counter()
-    results = [split(text, language) for text in whole]
+    results = [split(text, language) for text in texts]
     seconds = time.perf_counter() - start
-    known = abbreviations(whole)
-    right = wanted = made = short = 0
-    for lines, sentences in zip(texts, results, strict=True):
-        gold, found = cuts(lines), cuts([x for x in sentences if x.strip()])
-        right, wanted, made = (
-            right + len(gold.keys() & found),
-            wanted + len(gold),
-            made + len(found),
-        )
-        ends = (_LAST_WORD.search(found[at]) for at in found.keys() - gold)
-        short += sum(end[1] in known for end in ends if end)
+
+    abbreviations = guess_abbreviations(texts)
+    counts: Counter[str] = Counter()
+    for lines, sentences in zip(paragraphs, results, strict=True):
+        gold = boundaries(lines)
+        predicted = boundaries([sentence for sentence in sentences if sentence.strip()])
+        counts["gold"] += len(gold)
+        counts["predicted"] += len(predicted)
+        counts["correct"] += len(gold.keys() & predicted)
+        for wrong in predicted.keys() - gold:
+            last_word = _LAST_WORD.search(predicted[wrong])
+            if last_word and last_word[1] in abbreviations:
+                counts["after_abbreviation"] += 1
     return {
-        "precision": 100 * right / max(made, 1),
-        "recall": 100 * right / wanted,
-        "cuts_after_abbreviations": short,
-        "MB_per_second": sum(len(text.encode()) for text in whole) / seconds / 1e6,
+        "precision": 100 * counts["correct"] / max(counts["predicted"], 1),
+        "recall": 100 * counts["correct"] / counts["gold"],
+        "cuts_after_abbreviations": counts["after_abbreviation"],
+        "MB_per_second": sum(len(text.encode()) for text in texts) / seconds / 1e6,
     }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
-    splitters = {"labse-jax": split_sentences, **dict(peers())}
+    ntrex = parser.parse_args().data / "ntrex"
+    splitters = {"labse-jax": split_sentences, **dict(installed_peers())}
+    scores_by_splitter: dict[str, list[dict[str, float]]] = {name: [] for name in splitters}
     rows = []
-    for path in sorted((parser.parse_args().data / "ntrex").glob("NTREX-128/newstest*.txt")):
+    for path in sorted(ntrex.glob("NTREX-128/newstest*.txt")):
         language = canonical_language(path.suffixes[-2][1:]).partition("_")[0]
-        texts = paragraphs(path, language)
+        paragraphs = read_paragraphs(path, language)
         for name, split in splitters.items():
-            rows.append({"language": language, "splitter": name, **measure(split, texts, language)})
-    for name in splitters:
-        own = [row for row in rows if row["splitter"] == name]
-        means = {key: sum(row[key] for row in own) / len(own) for key in list(own[0])[2:]}
+            scores = score_splitter(split, paragraphs, language)
+            scores_by_splitter[name].append(scores)
+            rows.append({"language": language, "splitter": name, **scores})
+    for name, all_scores in scores_by_splitter.items():
+        means = {key: statistics.fmean(row[key] for row in all_scores) for key in all_scores[0]}
         rows.append({"language": "mean", "splitter": name, **means})
     print(plain_table(rows))
 

@@ -1,4 +1,4 @@
-"""The one exception that is meant for users' eyes."""
+"""The exceptions that end a command with a message instead of a traceback."""
 
 
 class UserError(ValueError):
@@ -6,9 +6,10 @@ class UserError(ValueError):
 
 
 class Preempted(Exception):
-    """SIGTERM arrived, and the run has saved itself."""
+    """Training was told to stop, by SIGTERM, and has saved a checkpoint to resume from."""
 
 
 def require(condition: object, message: str) -> None:
+    """Raises a `UserError` with `message` unless `condition` is true."""
     if not condition:
         raise UserError(message)

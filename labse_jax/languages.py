@@ -1,4 +1,8 @@
-"""Language codes: one spelling for each language."""
+"""Parses language codes and names, and gives each language one canonical code.
+
+A canonical code is the shortest ISO 639 code, such as `de`. It has a script only if that is not the
+language's usual one, as in `zh_Hant`, and never a region.
+"""
 
 import functools
 
@@ -6,24 +10,28 @@ import langcodes
 
 from labse_jax.errors import UserError
 
+# The ISO 639 code for an undetermined language.
 UNKNOWN = "und"
+# Up to this distance in CLDR's language matching, two codes are synonyms. Set by judgement.
+_MAX_SYNONYM_DISTANCE = 10
 
 
 @functools.lru_cache(maxsize=4096)
 def language_or_none(code: str) -> str | None:
-    """`de`, `deu` and `deu_Latn` give `de`. A script stays if it is not the usual one."""
+    """Returns the canonical code, such as `de` for `deu` or `deu_Latn`, or None if invalid."""
     try:
-        language = langcodes.Language.get(code.strip()).prefer_macrolanguage()
+        parsed = langcodes.Language.get(code.strip()).prefer_macrolanguage()
     except ValueError:
         return None
-    if not language.language or not language.is_valid():
+    if not parsed.language or not parsed.is_valid():
         return None
-    script = language.maximize().script
-    usual = langcodes.Language.make(language=language.language).maximize().script
-    return language.language if script == usual else f"{language.language}_{script}"
+    script = parsed.maximize().script
+    usual_script = langcodes.Language.make(language=parsed.language).maximize().script
+    return parsed.language if script == usual_script else f"{parsed.language}_{script}"
 
 
 def canonical_language(code: str) -> str:
+    """Returns the canonical code, and raises a `UserError` if `code` names no language."""
     language = language_or_none(code)
     if language is None:
         raise UserError(
@@ -35,32 +43,45 @@ def canonical_language(code: str) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def region_of(code: str) -> str | None:
-    return langcodes.Language.get(code.strip()).territory if language_or_none(code) else None
+    """Returns the region that a code names, such as `BR` for `pt-BR`, if it names one."""
+    if not language_or_none(code):
+        return None
+    return langcodes.Language.get(code.strip()).territory
 
 
 def is_same_language(first: str, second: str) -> bool:
-    """Whatever the script, and also for such near synonyms as `no` and `nb`."""
-    one, other = first.partition("_")[0], second.partition("_")[0]
-    return one == other or max(map(langcodes.tag_distance, (one, other), (other, one))) <= 10
+    """Compares two canonical codes, ignoring scripts and accepting near synonyms (`no`, `nb`)."""
+    first = first.partition("_")[0]
+    second = second.partition("_")[0]
+    if first == second:
+        return True
+    # The distance is not symmetric.
+    distance = max(langcodes.tag_distance(first, second), langcodes.tag_distance(second, first))
+    return distance <= _MAX_SYNONYM_DISTANCE
 
 
 @functools.lru_cache(maxsize=4096)
 def tag_of(code: str) -> str:
-    """As XML writes it, with the region that the user named: `en-GB` for `eng_GB`."""
-    return "-".join(filter(None, (canonical_language(code).replace("_", "-"), region_of(code))))
+    """Returns the BCP 47 tag, as XML formats need it, with any region: `en-GB` for `eng_GB`."""
+    tag = canonical_language(code).replace("_", "-")
+    region = region_of(code)
+    return f"{tag}-{region}" if region else tag
 
 
 def split_pair(codes: str) -> tuple[str, str]:
-    """Splits `en-de`, and also `en-pt-BR` or `zh-Hant-en`."""
+    """Splits a language pair into its two codes: `en-de`, and also `en-pt-BR` or `zh-Hant-en`."""
     parts = codes.split("-")
-    splits = [at for at in range(1, len(parts)) if len(parts) == 2 or parts[at].islower()]
-    if len(splits) != 1:
+    if len(parts) == 2:
+        return parts[0], parts[1]
+    # Scripts and regions have capitals, so the second code begins at the next lower-case part.
+    starts = [index for index in range(1, len(parts)) if parts[index].islower()]
+    if len(starts) != 1:
         raise UserError(f"{codes!r} does not name two languages; write them as en-de or en-pt_BR")
-    return "-".join(parts[: splits[0]]), "-".join(parts[splits[0] :])
+    return "-".join(parts[: starts[0]]), "-".join(parts[starts[0] :])
 
 
 def language_of_word(word: str) -> str | None:
-    """The language that a code or a one-word name (`German`, `Deutsch`) stands for."""
+    """Returns the canonical code for a code or a one-word name (`German`, `Deutsch`), or None."""
     if language := language_or_none(word):
         return language
     try:
@@ -70,4 +91,5 @@ def language_of_word(word: str) -> str | None:
 
 
 def name_of(code: str) -> str:
+    """Returns a language's English name."""
     return langcodes.Language.get(code).display_name()

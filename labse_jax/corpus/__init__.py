@@ -1,1 +1,1 @@
-"""Cleaning rules, language identification and the quality classifier. Works on strings."""
+"""Monolingual cleaning on strings: rules, sentence splitting, language and quality."""

@@ -1,4 +1,8 @@
-"""C4's rules (Raffel et al., 2020), made to know scripts. Each is a test of one string."""
+"""The cleaning rules of C4 (Raffel et al., 2020), adapted to other scripts. Each takes one string.
+
+Applied literally, C4's rules delete most Chinese, Japanese, Thai and Hindi. The constants that
+adapt them are set by judgement; docs/benchmarks.md has what survives in each language.
+"""
 
 import re
 import unicodedata
@@ -12,83 +16,106 @@ from labse_jax.formats.punctuation import ends_with_mark
 # Scripts without spaces between words, and about how many characters a word has in them.
 _IDEOGRAPHS = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}ー]")
 _UNSPACED = regex.compile(r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]")
-_IDEOGRAPHS_PER_WORD, _UNSPACED_PER_WORD = 1.6, 4.5
+_IDEOGRAPHS_PER_WORD = 1.6
+_UNSPACED_PER_WORD = 4.5
 # Thai and Lao do not end sentences with a mark, so there only length tells one from a label.
-_UNPUNCTUATED = re.compile(r"[\u0e01-\u0eff]")
-_UNPUNCTUATED_LETTERS = 35
+_THAI_OR_LAO = re.compile(r"[\u0e01-\u0eff]")
+_MIN_THAI_OR_LAO_LETTERS = 35
 _QUOTES = "\"'”“’‘»«」』"
 _CITATION = re.compile(r"\[(?:\d{1,3}|[a-z]|edit|citation needed|note \d{1,2})\]")
-# CLD2 refuses these, and they are no text.
+# These are not text, and the language identifier refuses them.
 _CONTROLS = regex.compile(r"[[\p{Cc}\p{Cs}\p{Noncharacter_Code_Point}\ufeff\xad]--\s]", regex.V1)
 _INVISIBLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
 _MARKUP = re.compile(
     r"[{}\ufffc\ufffd]|\[\[|\]\]|'''|</?[a-zA-Z][^<>]{0,200}>|&(?:[a-z]{2,8}|#\w{2,6});"
     r"|\|\w|\w\|\||==|^[|!*#:]"
 )
-_HOLLOW_START = re.compile(r"\([ ,;:)]")
-_HOLLOW_BRACKETS = re.compile(r" ?\([\s,;:]*\)|(?<=\()(?:\s*[,;])+\s*")
+# Brackets whose content, such as a pronunciation, was lost in extraction: "Paris ( ; ) is". The
+# first pattern is a fast test for the second.
+_EMPTY_BRACKETS_START = re.compile(r"\([ ,;:)]")
+_EMPTY_BRACKETS = re.compile(r" ?\([\s,;:]*\)|(?<=\()(?:\s*[,;])+\s*")
 
 
-def tidied(line: str) -> str:
-    """With single spaces, without control characters or brackets that have lost their content."""
-    line = unicodedata.normalize("NFC", mojibake.repaired(line))
+def normalise_line(line: str) -> str:
+    """Repairs mojibake, applies NFC, and removes control characters, extra spaces and empty ()."""
+    line = unicodedata.normalize("NFC", mojibake.repair(line))
     if not line.isprintable():
         line = " ".join(_CONTROLS.sub("", line).split())
     elif "  " in line:
         line = " ".join(line.split())
-    return (_HOLLOW_BRACKETS.sub("", line) if _HOLLOW_START.search(line) else line).strip()
+    if _EMPTY_BRACKETS_START.search(line):
+        line = _EMPTY_BRACKETS.sub("", line)
+    return line.strip()
 
 
-def spelling(sentence: bytes) -> bytes:
-    """The same for sentences that differ only in characters that nobody sees."""
+def deduplication_key(sentence: bytes) -> bytes:
+    """Removes invisible characters from UTF-8 and applies NFC, so that look-alikes are equal."""
     if sentence.isascii():
         return sentence
     return unicodedata.normalize("NFC", _INVISIBLE.sub("", sentence.decode())).encode()
 
 
-def without_citations(line: str) -> str:
+def strip_citations(line: str) -> str:
+    """Removes Wikipedia's marks, such as `[12]` and `[citation needed]`."""
     return _CITATION.sub("", line).strip() if "[" in line else line
 
 
 def ends_a_sentence(line: str) -> bool:
-    last = line[-1:]
-    if line.endswith(("...", "…")):
+    """Tells whether a line ends in a quote or any script's final mark, other than an ellipsis.
+
+    A long line of mostly Thai or Lao needs no mark.
+    """
+    if not line or line.endswith(("...", "…")):
         return False
+    # Two fast answers for the commonest lines.
+    last = line[-1]
     if last in _QUOTES or last == ".":
-        return bool(last)
-    if last.isascii() and last.isalnum() and line.isascii():
+        return True
+    if line.isascii() and last.isalnum():
         return False
-    return ends_with_mark(line) or (
-        len(_UNPUNCTUATED.findall(line)) >= max(_UNPUNCTUATED_LETTERS, len(line) / 2)
-    )
+    if ends_with_mark(line):
+        return True
+    return len(_THAI_OR_LAO.findall(line)) >= max(_MIN_THAI_OR_LAO_LETTERS, len(line) / 2)
 
 
-def has_words(line: str, least: int) -> bool:
-    if (spaced := line.count(" ") + 1) >= least or line.isascii():
-        return spaced >= least
-    ideographs, unspaced = len(_IDEOGRAPHS.findall(line)), len(_UNSPACED.findall(line))
-    return spaced - 1 + ideographs / _IDEOGRAPHS_PER_WORD + unspaced / _UNSPACED_PER_WORD >= least
+def has_enough_words(line: str, minimum: int) -> bool:
+    """Compares a line's word count with `minimum`. Scripts without spaces count by characters."""
+    spaces = line.count(" ")
+    if spaces + 1 >= minimum:
+        return True
+    if line.isascii():
+        return False
+    ideographic_words = len(_IDEOGRAPHS.findall(line)) / _IDEOGRAPHS_PER_WORD
+    other_unspaced_words = len(_UNSPACED.findall(line)) / _UNSPACED_PER_WORD
+    return spaces + ideographic_words + other_unspaced_words >= minimum
 
 
 def phrase_finder(phrases: Iterable[str]) -> Callable[[str], bool]:
-    """For lower-case text. Most phrases are about cookies, and one search rules all those out."""
-    lowered = [phrase.lower() for phrase in phrases]
-    keys = {"cookie" if "cookie" in phrase else phrase for phrase in lowered}
-    return lambda text: any(map(text.__contains__, keys)) and any(map(text.__contains__, lowered))
+    """Returns a function that tells whether a lower-case text contains one of the phrases."""
+    lower_case = [phrase.lower() for phrase in phrases]
+    # Most phrases are about cookies, and one search rules all of those out.
+    prefilter = {"cookie" if "cookie" in phrase else phrase for phrase in lower_case}
+
+    def has_phrase(text: str) -> bool:
+        if not any(part in text for part in prefilter):
+            return False
+        return any(phrase in text for phrase in lower_case)
+
+    return has_phrase
 
 
 def word_pattern(words: Iterable[str]) -> regex.Pattern[str]:
-    """Finds whole words in lower-case text; in a script without spaces, they may stand anywhere."""
-    lowered = {word.strip().lower() for word in words} - {""}
-    unspaced = {word for word in lowered if _IDEOGRAPHS.search(word) or _UNSPACED.search(word)}
-    # Neither list may be empty, and NUL is in no tidied line.
+    """Compiles a search for whole words in lower-case text, or substrings in unspaced scripts."""
+    lower_case = {word.strip().lower() for word in words} - {""}
+    unspaced = {word for word in lower_case if _IDEOGRAPHS.search(word) or _UNSPACED.search(word)}
+    # Neither list may be empty, and NUL is in no normalised line.
     return regex.compile(
         r"\b\L<spaced>\b|\L<unspaced>",
-        spaced=(lowered - unspaced) or {"\0"},
+        spaced=(lower_case - unspaced) or {"\0"},
         unspaced=unspaced or {"\0"},
     )
 
 
 def has_markup(sentence: str) -> bool:
-    """Leftovers of HTML or wiki markup, a hole that a template left, or undecodable bytes."""
+    """Detects leftovers of HTML or wiki markup, the gap of a template, and undecodable bytes."""
     return bool(_MARKUP.search(sentence)) or mojibake.is_garbled(sentence)

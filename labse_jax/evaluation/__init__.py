@@ -1,1 +1,1 @@
-"""Benchmarks. Each takes an encoder as a callable."""
+"""Benchmarks: each module reads its data set, and scores an encoder, given as a callable."""

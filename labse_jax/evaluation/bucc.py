@@ -1,4 +1,4 @@
-"""BUCC 2018: mine the few translations hidden in two monolingual files."""
+"""BUCC 2018: the F1 of mining the few translations that are hidden in two monolingual files."""
 
 import re
 from collections.abc import Sequence
@@ -10,9 +10,10 @@ from labse_jax.bitext.search import Matches, best_matches
 from labse_jax.bitext.selection import kept_by_threshold
 from labse_jax.errors import UserError, require
 from labse_jax.evaluation.report import Encode, Report, TableRow, find_files
-from labse_jax.formats.bucc_ids import two_columns
+from labse_jax.formats.bucc_ids import read_id_lines
 from labse_jax.languages import canonical_language
 
+# The LaBSE paper's F1 on the training sets.
 _PAPER = {
     "forward": {"fr-en": 88.7, "de-en": 92.5, "ru-en": 88.9, "zh-en": 88.9},
     "backward": {"fr-en": 87.8, "de-en": 92.0, "ru-en": 88.4, "zh-en": 89.0},
@@ -21,7 +22,15 @@ _PAPER = {
 
 @dataclass(frozen=True)
 class BuccTask:
-    """Distinct texts of each side, and the gold pairs as indices into them."""
+    """One language pair's data.
+
+    Attributes:
+        pair: The languages, as `de-en`.
+        split: `sample` or `training`.
+        sources: The distinct sentences of the language that is not English.
+        targets: The distinct English sentences.
+        gold: The true pairs, as indices into those two.
+    """
 
     pair: str
     split: str
@@ -31,7 +40,7 @@ class BuccTask:
 
 
 def read(data: str, languages: Sequence[str] = ()) -> list[BuccTask]:
-    """Every `xx-en.SPLIT.gold` under `data`, with its `.xx` and `.en` files."""
+    """Reads each `xx-en.SPLIT.gold` under `data` with its two sides, or those of `languages`."""
     wanted = {canonical_language(code) for code in languages}
     tasks = []
     for path in find_files(data, "*-en.*.gold"):
@@ -43,20 +52,23 @@ def read(data: str, languages: Sequence[str] = ()) -> list[BuccTask]:
 
 
 def _read_side(path: str) -> tuple[list[str], dict[str, int]]:
-    """The same text stands under several ids, and no model could tell those apart."""
+    """Returns a file's distinct sentences, and each id's index among them.
+
+    The same sentence can stand under several ids, which no model could tell apart.
+    """
     index_of_text: dict[str, int] = {}
-    index_of_id = {
-        key: index_of_text.setdefault(text, len(index_of_text))
-        for _, key, text in two_columns(path)
-    }
+    index_of_id = {}
+    for _, sentence_id, text in read_id_lines(path):
+        index_of_id[sentence_id] = index_of_text.setdefault(text, len(index_of_text))
     return list(index_of_text), index_of_id
 
 
 def _read_task(stem: str, language: str, split: str) -> BuccTask:
+    """Reads the three files whose names are `stem` with the language, `en` and `gold`."""
     sources, source_ids = _read_side(stem + language)
     targets, target_ids = _read_side(stem + "en")
     gold = set()
-    for number, source, target in two_columns(stem + "gold"):
+    for number, source, target in read_id_lines(stem + "gold"):
         try:
             gold.add((source_ids[source], target_ids[target]))
         except KeyError as error:
@@ -66,30 +78,40 @@ def _read_task(stem: str, language: str, split: str) -> BuccTask:
 
 
 def best_threshold(cosines: np.ndarray, correct: np.ndarray, gold_pairs: int) -> TableRow:
-    """Precision, recall and F, in percent, at the threshold with the best F."""
-    thresholds, kept, hits = kept_by_threshold(cosines, correct)
-    f_scores = 2 * hits / (kept + gold_pairs)
+    """Finds the threshold with the best F1, and gives its precision, recall and F1 in percent.
+
+    Args:
+        cosines: The score of each candidate pair.
+        correct: Whether each is a gold pair.
+        gold_pairs: How many gold pairs there are, including those that are not candidates.
+    """
+    thresholds, kept, true_positives = kept_by_threshold(cosines, correct)
+    f_scores = 2 * true_positives / (kept + gold_pairs)
     best = f_scores.argmax()
     return {
         "threshold": float(thresholds[best]),
-        "precision": 100 * float(hits[best] / kept[best]),
-        "recall": 100 * float(hits[best]) / gold_pairs,
+        "precision": 100 * float(true_positives[best] / kept[best]),
+        "recall": 100 * float(true_positives[best]) / gold_pairs,
         "f": 100 * float(f_scores[best]),
     }
 
 
-def _score(matches: Matches, gold: set[tuple[int, int]]) -> TableRow:
+def _score_matches(matches: Matches, gold: set[tuple[int, int]]) -> TableRow:
+    """Runs `best_threshold` on the candidates that pair each query with its nearest neighbour."""
     correct = np.array([pair in gold for pair in enumerate(matches.nearest.tolist())])
     return best_threshold(matches.cosine, correct, len(gold))
 
 
 def evaluate(tasks: list[BuccTask], encode: Encode) -> Report:
+    """Mines each task by the best match by cosine, in each direction, and reports the best F1."""
     tables: dict[str, list[TableRow]] = {"forward": [], "backward": []}
     for task in tasks:
         forward, backward = best_matches(encode(task.sources), encode(task.targets))
         scores = {
-            "forward": _score(forward, task.gold),
-            "backward": _score(backward, {(target, source) for source, target in task.gold}),
+            "forward": _score_matches(forward, task.gold),
+            "backward": _score_matches(
+                backward, {(target, source) for source, target in task.gold}
+            ),
         }
         for direction, score in scores.items():
             paper = _PAPER[direction].get(task.pair)

@@ -1,4 +1,4 @@
-"""Tatoeba: find each sentence's English translation among up to 1,000."""
+"""Tatoeba: the accuracy of retrieving each sentence's English translation among up to 1,000."""
 
 import re
 from collections.abc import Sequence
@@ -17,23 +17,43 @@ _PUBLISHED_PAIRS = 88_877
 
 
 def read(data: str, languages: Sequence[str] = ()) -> dict[str, list[tuple[str, str]]]:
-    """The pairs of each language, from LASER's files: `tatoeba.deu-eng.deu` and `.eng`."""
-    files: dict[str, tuple[str, str]] = {}
-    for english in find_files(data, "tatoeba.*-eng.eng*"):
-        if match := re.search(r"tatoeba\.(\w+)-eng\.(eng)(\.gz)?$", english):
-            other = english[: match.start(2)] + match[1] + (match[3] or "")
-            files.setdefault(match[1], (other, english))
-    chosen = {code for name in languages for code in _codes_for(name, list(files), data)}
+    """Reads LASER's files, such as `tatoeba.deu-eng.deu` and `tatoeba.deu-eng.eng`.
+
+    Args:
+        data: The folder.
+        languages: Language codes, or the names of the paper's groups. The default is all.
+
+    Returns:
+        By Tatoeba's language code, the pairs of a sentence and its English translation.
+    """
+    files = _find_parallel_files(data)
+    chosen = {code for name in languages for code in _resolve_language(name, list(files), data)}
     sets = {}
     for code in sorted(chosen or files):
-        lines = read_parallel_lines(*files[code], Reading())
-        sets[code] = [(left or "", right or "") for _, left, right in lines if left or right]
-        require(sets[code], f"{files[code][0]} is empty")
+        other_path, english_path = files[code]
+        lines = read_parallel_lines(other_path, english_path, Reading())
+        sets[code] = [
+            (other or "", english or "") for _, other, english in lines if other or english
+        ]
+        require(sets[code], f"{other_path} is empty")
     require(sets, f"{data} holds no Tatoeba files")
     return sets
 
 
-def _codes_for(name: str, available: list[str], data: str) -> list[str]:
+def _find_parallel_files(data: str) -> dict[str, tuple[str, str]]:
+    """Returns, by language code, the path of that language's file and that of the English one."""
+    files: dict[str, tuple[str, str]] = {}
+    for english_path in find_files(data, "tatoeba.*-eng.eng*"):
+        match = re.search(r"tatoeba\.(\w+)-eng\.(eng)(\.gz)?$", english_path)
+        if match:
+            code, _, compression = match.groups("")
+            other_path = english_path[: match.start(2)] + code + compression
+            files.setdefault(code, (other_path, english_path))
+    return files
+
+
+def _resolve_language(name: str, available: list[str], data: str) -> list[str]:
+    """Returns those of Tatoeba's `available` codes that a group's name or any code stands for."""
     if name in groups.GROUPS:
         codes = [code for code in available if code in groups.GROUPS[name].languages]
     elif name.lower() in available:
@@ -46,28 +66,16 @@ def _codes_for(name: str, available: list[str], data: str) -> list[str]:
 
 
 def evaluate(sets: dict[str, list[tuple[str, str]]], encode: Encode) -> Report:
-    # One call, because many English sentences recur from one language to the next.
-    vectors = encode([text for pairs in sets.values() for pair in pairs for text in pair])
-    rows: list[TableRow] = []
-    start = 0
-    for code, pairs in sets.items():
-        own = vectors[start : start + 2 * len(pairs)]
-        start += len(own)
-        to_english, from_english = retrieval_accuracy(own[0::2], own[1::2])
-        rows.append(
-            {
-                "language": code,
-                "pairs": len(pairs),
-                "xx_to_en": to_english,
-                "en_to_xx": from_english,
-            }
-        )
-    means = [
-        _mean_row(name, [row for row in rows if row["language"] in group.languages], group.paper)
-        for name, group in groups.GROUPS.items()
-        if group.languages <= sets.keys()
-    ]
-    notes = [groups.NOTES[row["group"]] for row in means if row["group"] in groups.NOTES]
+    """Reports each language's retrieval accuracy, and the mean of each group that is complete."""
+    rows = _language_rows(sets, encode)
+    means = []
+    notes = []
+    for name, group in groups.GROUPS.items():
+        if group.languages <= sets.keys():
+            members = [row for row in rows if row["language"] in group.languages]
+            means.append(_mean_row(name, members, group.paper))
+            if name in groups.NOTES:
+                notes.append(groups.NOTES[name])
     if sets.keys() != groups.ALL:
         means.append(_mean_row("mean", rows, None))
         notes.append(f"The paper's overall figure is for 112 languages, not {len(sets)}.")
@@ -77,6 +85,29 @@ def evaluate(sets: dict[str, list[tuple[str, str]]], encode: Encode) -> Report:
     return Report("tatoeba", "xx_to_en", title, {"languages": rows, "groups": means}, notes)
 
 
+def _language_rows(sets: dict[str, list[tuple[str, str]]], encode: Encode) -> list[TableRow]:
+    """Computes each language's accuracy into English and out of it."""
+    # One call, because many English sentences recur from one language to the next.
+    vectors = encode([text for pairs in sets.values() for pair in pairs for text in pair])
+    rows: list[TableRow] = []
+    start = 0
+    for code, pairs in sets.items():
+        stop = start + 2 * len(pairs)
+        other, english = vectors[start:stop:2], vectors[start + 1 : stop : 2]
+        to_english, from_english = retrieval_accuracy(other, english)
+        rows.append(
+            {
+                "language": code,
+                "pairs": len(pairs),
+                "xx_to_en": to_english,
+                "en_to_xx": from_english,
+            }
+        )
+        start = stop
+    return rows
+
+
 def _mean_row(name: str, rows: list[TableRow], paper: float | None) -> TableRow:
+    """Macro-averages some languages' rows."""
     means = {key: float(np.mean([row[key] for row in rows])) for key in ("xx_to_en", "en_to_xx")}
     return {"group": name, "languages": len(rows), **means, "paper": paper}

@@ -4,11 +4,14 @@ from typing import NamedTuple
 
 
 class LanguageGroup(NamedTuple):
+    """Some of Tatoeba's language codes, and the paper's mean accuracy into English over them."""
+
     languages: frozenset[str]
     paper: float | None
 
 
 def _codes(listing: str) -> frozenset[str]:
+    """Splits a list of codes at white space."""
     return frozenset(listing.split())
 
 
@@ -24,6 +27,7 @@ _THIRTY_SIX = _codes("""
     afr ara ben bul cmn deu ell est eus fin fra heb hin hun ind ita jav jpn kat kaz kor mal mar
     nld pes por rus spa swh tam tel tgl tha tur urd vie
 """)
+# The languages that LASER, and those that the released LaBSE, was not trained on.
 _OUTSIDE_LASER = _codes("""
     ang arq arz ast awa ceb cha csb cym dsb fao fry gla gsw hsb jav max mon nno nov orv pam pms
     swg tuk tzl war xho yid

@@ -1,198 +1,164 @@
-"""Which column, or JSON key, holds which side."""
+"""Decides from the names of a table's columns, or of JSON keys, which one holds which side."""
 
-import functools
 import re
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
-import langcodes
-
+from labse_jax.formats.column_labels import SOURCE, TARGET, Label, parse_label
 from labse_jax.formats.rows import Wanted
-from labse_jax.languages import (
-    UNKNOWN,
-    is_same_language,
-    language_of_word,
-    language_or_none,
-    region_of,
-)
+from labse_jax.languages import UNKNOWN, is_same_language, region_of
 
-_TEXT = set(
-    "text texts txt sentence sentences sent segment words content column col string".split()
-)
-_LANGUAGE = {"lang", "language"}
-_SIDES = (
-    set("source src original input inputs anchor msgid 1 ausgangstext quelltext 原文".split()),
-    set(
-        "target tgt trg translation translated output targets positive msgstr 2 "
-        "zieltext übersetzung traduction traducción перевод 译文 訳文".split()
-    ),
-)
-_SCRIPTS = {"simplified": "Hans", "traditional": "Hant", "latin": "Latn", "cyrillic": "Cyrl"}
-_LONGEST_LABEL = 60
+# By column index.
+_Labels = dict[int, Label]
+
+# The columns of sentence-transformers' parallel data sets, with names that mean the same.
+_PARALLEL_DATASET_NAMES = {"english": "english source", "non_english": "target"}
 
 
-class Contradiction(ValueError):
-    """The labels are a header, and it does not hold what was asked for."""
-
-
-class _Label(NamedTuple):
-    """What a column's name says. `is_weak` marks one that may stand over something else."""
-
-    language: str | None = None
-    region: str | None = None
-    side: int | None = None
-    is_text: bool = False
-    is_weak: bool = False
-
-
-@functools.lru_cache(maxsize=1024)
-def _label(text: str) -> _Label:
-    text = text.strip()
-    if re.fullmatch(r"[a-z]{3,}(?:[A-Z][a-z]+)+", text):
-        text = re.sub("(?=[A-Z])", " ", text)
-    main, _, aside = text.lower().replace("[", "(").partition("(")
-    if len(text) > _LONGEST_LABEL or re.search(r"[.!?,]", main) or text.isdigit():
-        return _Label()
-    words, asides = (re.findall(r"[^\W\d_]+|\d+", part) for part in (main, aside))
-    if words[1:] and words[-1] in ("a", "b") and words[0] in _TEXT:
-        words[-1] = "12"[words[-1] == "b"]
-    sides = {side for side, names in enumerate(_SIDES) if names.intersection(words)}
-    rest = [word for word in words if word not in _TEXT | _LANGUAGE | _SIDES[0] | _SIDES[1]]
-    language, region = _language(rest, asides) if rest else _language(asides, [])
-    if not words or len(sides) > 1 or (rest and not language):
-        return _Label()
-    # "id" is also Indonesian, and `source_lang` may hold codes.
-    is_weak = rest == ["id"] or not _LANGUAGE.isdisjoint(words)
-    side = sides.pop() if sides else None
-    return _Label(language, region, side, side is None and not language, is_weak)
-
-
-def _language(words: list[str], asides: list[str]) -> tuple[str | None, str | None]:
-    """From `de`, `pt BR`, `German (Germany)` or `Simplified Chinese`."""
-    script = next(
-        (_SCRIPTS[word] for word in words[1:] + asides + words[:-1] if word in _SCRIPTS), ""
-    )
-    words = [word for word in words if not (script and word in _SCRIPTS)]
-    if not words:
-        return None, None
-    tag = "-".join(words)
-    if words[1:]:
-        is_tag = all(len(word) in (2, 4) for word in words[1:]) and language_or_none(tag)
-        tag = tag if is_tag else _tag_of_name(" ".join(words))
-    else:
-        tag = language_of_word(tag) or ""
-    if not tag:
-        return None, None
-    region = region_of(tag) or _region(asides)
-    refined = "-".join(filter(None, (tag, script or (None if region_of(tag) else region))))
-    return language_or_none(refined) or language_or_none(tag), region
-
-
-def _tag_of_name(name: str) -> str:
-    try:
-        found = langcodes.find(name)
-    except LookupError:
-        return ""
-    # The library also accepts a language's name with any words after it.
-    first = language_of_word(name.split()[0])
-    is_whole = found.display_name().lower() == name or language_or_none(str(found)) != first
-    return str(found) if is_whole else ""
-
-
-def _region(words: list[str]) -> str | None:
-    if len(words) == 1 and len(words[0]) == 2:
-        return langcodes.Language.get(f"und-{words[0]}").territory
-    try:
-        return (
-            langcodes.Language.find_name("territory", " ".join(words)).territory if words else None
-        )
-    except LookupError:
-        return None
+class LanguageMismatch(ValueError):
+    """A row is a header, but it names other languages than those that were asked for."""
 
 
 def find_columns(names: Sequence[str], wanted: Wanted) -> tuple[int, ...] | None:
-    """The column of each of one or two languages, if `names` are column names that tell."""
-    if chosen := [column for column in wanted.columns if isinstance(column, str)]:
-        folded = [name.strip().casefold() for name in names]
-        if all(name in names or name.casefold() in folded for name in chosen):
-            return tuple(
-                names.index(x) if x in names else folded.index(x.casefold()) for x in chosen
-            )
-        return None
+    """Finds the column of each wanted side, by the user's choice or by what the names say.
+
+    Args:
+        names: The cells of a row that may be a header, or the keys of a record.
+        wanted: One or two languages, and any columns that the user has chosen by name.
+
+    Returns:
+        A column index for each language, or None if the names do not tell.
+
+    Raises:
+        LanguageMismatch: If the names contradict the wanted languages.
+    """
+    chosen = [column for column in wanted.columns if isinstance(column, str)]
+    if chosen:
+        return _find_chosen_names(names, chosen)
     if "non_english" in names:
-        # The columns of sentence-transformers' parallel sets.
-        names = [{"english": "english source", "non_english": "target"}.get(x, x) for x in names]
-    labels = dict(enumerate(map(_label, names)))
-    strong = {at: label for at, label in labels.items() if not label.is_weak}
-    found = _told(strong, wanted) or _told(labels, wanted)
-    named = (
-        [labels[at].language for at in found] if found else [x.language for x in strong.values()]
-    )
-    if _contradicts(named, wanted.languages, bool(found)):
-        raise Contradiction(
-            f"the header names the language(s) {', '.join(filter(None, named))}, but "
-            f"{'-'.join(wanted.languages)} was given; if this row is text, put a header above it"
-        )
-    return found
+        names = [_PARALLEL_DATASET_NAMES.get(name, name) for name in names]
+    labels = dict(enumerate(map(parse_label, names)))
+    clear_labels = {column: label for column, label in labels.items() if not label.is_ambiguous}
+    columns = _match_labels(clear_labels, wanted) or _match_labels(labels, wanted)
+    if UNKNOWN not in wanted.languages:
+        if columns:
+            _require_same_languages([labels[column] for column in columns], wanted.languages)
+        else:
+            _refuse_other_languages(list(clear_labels.values()), wanted.languages)
+    return columns
 
 
 def languages_of_columns(names: Sequence[str], columns: Sequence[int]) -> tuple[str, ...]:
-    """The language tag that the name of each of these columns gives, or nothing unless all do."""
-    labels = [_label(names[at]) if at < len(names) else _Label() for at in columns]
-    if not all(label.language for label in labels):
-        return ()
-    return tuple("_".join(filter(None, (label.language, label.region))) for label in labels)
+    """Returns the language tag that each of these columns is named for, or none unless all are."""
+    tags = []
+    for column in columns:
+        label = parse_label(names[column]) if column < len(names) else Label()
+        if not label.language:
+            return ()
+        tags.append(f"{label.language}_{label.region}" if label.region else label.language)
+    return tuple(tags)
 
 
-def _told(labels: dict[int, _Label], wanted: Wanted) -> tuple[int, ...] | None:
-    def only(*tests: Callable[[_Label], object]) -> int | None:
-        """The one column that passes the first test that only one passes."""
-        passing = ([at for at, label in labels.items() if test(label)] for test in tests)
-        return next((found[0] for found in passing if len(found) == 1), None)
+def look_like_identifiers(cells: Sequence[str]) -> bool:
+    """Tells whether cells are column names by their form alone, as `raw_q` and `clean_a` are."""
+    are_words = all(re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", cell) for cell in cells)
+    return are_words and len(set(cells)) > 1 and any("_" in cell for cell in cells)
 
-    def of(language: str, tag: str) -> int | None:
-        return only(
-            lambda x: x.language == language and x.region == region_of(tag),
-            lambda x: x.language == language,
-            lambda x: x.language and is_same_language(x.language, language),
-        )
 
-    def distinct(columns: Sequence[int | None]) -> tuple[int, ...] | None:
-        found = tuple(at for at in columns if at is not None)
-        return found if len(set(found)) == len(wanted.languages) else None
+def _find_chosen_names(names: Sequence[str], chosen: list[str]) -> tuple[int, ...] | None:
+    """Looks up each chosen name: exactly, or else in any letter case. All must be there."""
+    folded = [name.strip().casefold() for name in names]
+    columns = []
+    for name in chosen:
+        if name in names:
+            columns.append(names.index(name))
+        elif name.casefold() in folded:
+            columns.append(folded.index(name.casefold()))
+        else:
+            return None
+    return tuple(columns)
 
-    by_language = list(map(of, wanted.languages, wanted.tags or wanted.languages))
-    if found := distinct(by_language):
-        return found
+
+def _match_labels(labels: _Labels, wanted: Wanted) -> tuple[int, ...] | None:
+    """Tries each way of assigning columns to sides, and takes the first that gives each its own."""
+    tags = wanted.tags or wanted.languages
+    by_language = [
+        _column_of_language(labels, language, tag)
+        for language, tag in zip(wanted.languages, tags, strict=False)
+    ]
+    attempts = [by_language]
     if len(by_language) == 1:
-        return distinct([only(lambda x: x.is_text)])
-    # One side's language is named, as in `English,Translation`.
-    other = only(lambda x: not x.language and (x.is_text or x.side is not None))
-    if found := distinct([other if at is None else at for at in by_language]):
-        return found
-    if found := distinct([only(lambda x: x.side == 0), only(lambda x: x.side == 1)]):
-        return found
-    named = {at: x.language for at, x in labels.items() if x.language}
-    is_sure = UNKNOWN in wanted.languages and _are_languages(list(named.values()), ("en",))
-    return distinct(list(named)) if is_sure and len(named) == 2 else None
+        attempts.append([_only_column(labels, lambda label: label.is_text)])
+    else:
+        # Only one side's language is named, as in `English,Translation`.
+        other = _only_column(labels, _is_text_without_language)
+        attempts.append([other if column is None else column for column in by_language])
+        # The sides are named, as in `source,target`.
+        source = _only_column(labels, lambda label: label.side == SOURCE)
+        target = _only_column(labels, lambda label: label.side == TARGET)
+        attempts.append([source, target])
+        # The user has named no languages, and the header names exactly two.
+        named = {column: label.language for column, label in labels.items() if label.language}
+        is_open = UNKNOWN in wanted.languages and len(named) == 2
+        if is_open and _are_plausible_languages(list(named.values()), expected=("en",)):
+            attempts.append(list(named))
+    for attempt in attempts:
+        columns = tuple(column for column in attempt if column is not None)
+        if len(set(columns)) == len(wanted.languages):
+            return columns
+    return None
 
 
-def _are_languages(named: Sequence[str], expected: Sequence[str]) -> bool:
-    """Many a short word is some rare language's code or name."""
+def _is_text_without_language(label: Label) -> bool:
+    """Tells whether a name says `text`, `source` or the like, and names no language."""
+    return not label.language and (label.is_text or label.side is not None)
+
+
+def _column_of_language(labels: _Labels, language: str, tag: str) -> int | None:
+    """Finds the one column of a language: with the tag's region, else any, else a near synonym."""
+    tests: list[Callable[[Label], object]] = [
+        lambda label: label.language == language and label.region == region_of(tag),
+        lambda label: label.language == language,
+        lambda label: label.language and is_same_language(label.language, language),
+    ]
+    for test in tests:
+        column = _only_column(labels, test)
+        if column is not None:
+            return column
+    return None
+
+
+def _only_column(labels: _Labels, test: Callable[[Label], object]) -> int | None:
+    """Returns the column whose label passes a test, if exactly one does."""
+    columns = [column for column, label in labels.items() if test(label)]
+    return columns[0] if len(columns) == 1 else None
+
+
+def _are_plausible_languages(named: Sequence[str], expected: Sequence[str]) -> bool:
+    """Tells whether cells name languages on purpose: many a short word is a rare language's code.
+
+    There must be several. Two of them, or one that is `expected`, must have a two-letter code.
+    """
     common = {language for language in named if len(language.partition("_")[0]) == 2}
     return len(set(named)) > 1 and (len(common) > 1 or not common.isdisjoint(expected))
 
 
-def _contradicts(named: Sequence[str | None], languages: tuple[str, ...], is_header: bool) -> bool:
-    if UNKNOWN in languages:
-        return False
-    if is_header:
-        pairs = zip(named, languages, strict=True)
-        return any(own and not is_same_language(own, language) for own, language in pairs)
-    return _are_languages([language for language in named if language], languages)
+def _require_same_languages(labels: list[Label], languages: tuple[str, ...]) -> None:
+    """Refuses the columns that were found, if one is named for another language than its side's."""
+    for label, language in zip(labels, languages, strict=True):
+        if label.language and not is_same_language(label.language, language):
+            raise _mismatch(labels, languages)
 
 
-def are_names(cells: Sequence[str]) -> bool:
-    """Whether a row that tells no sides is a header all the same, as `raw_q,clean_a` is."""
-    is_name = all(re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", cell) for cell in cells)
-    return is_name and len(set(cells)) > 1 and any("_" in cell for cell in cells)
+def _refuse_other_languages(labels: list[Label], languages: tuple[str, ...]) -> None:
+    """Refuses a row that gave no columns, if it is plainly a header for other languages."""
+    if _are_plausible_languages([label.language for label in labels if label.language], languages):
+        raise _mismatch(labels, languages)
+
+
+def _mismatch(labels: list[Label], languages: tuple[str, ...]) -> LanguageMismatch:
+    """Builds the error for a header whose languages are not the user's."""
+    named = ", ".join(label.language for label in labels if label.language)
+    return LanguageMismatch(
+        f"the header names the language(s) {named}, but "
+        f"{'-'.join(languages)} was given; if this row is text, put a header above it"
+    )

@@ -1,26 +1,39 @@
-"""Whether a table starts with a header, and what stands above it."""
+"""Finds a table's header row, which may stand below a few rows of titles."""
 
 import re
 from dataclasses import replace
 from typing import NamedTuple
 
-from labse_jax.errors import require
-from labse_jax.formats.columns import Contradiction, are_names, find_columns
+from labse_jax.errors import UserError, require
+from labse_jax.formats.columns import LanguageMismatch, find_columns, look_like_identifiers
 from labse_jax.formats.rows import Wanted
 from labse_jax.languages import UNKNOWN
 
+# A line's number, and its cells.
 SplitLine = tuple[int, list[str]]
-# How many filled rows are searched for a header.
+# How many non-empty rows are searched for a header.
 HEADER_ROWS = 10
+
+_DATE = re.compile(r"\d[-./]\d+[-./]\d")
+_LETTER = re.compile(r"[^\W\d]")
+_SHORT_NAME_OR_EMPTY = re.compile(r"[^\W\d][\w ()-]{0,40}|")
+_NUMBER_OR_ADDRESS = re.compile(r"[-+\d.,e]*\d|\w+://\S+")
 
 
 class Header(NamedTuple):
+    """A table's header.
+
+    Attributes:
+        at: Its index among the rows that were searched.
+        columns: The column of each wanted side, or none if its names do not tell.
+    """
+
     at: int
     columns: tuple[int, ...]
 
 
 def filled_cells(cells: list[str]) -> list[str]:
-    """Less the empty cells that spreadsheets leave at the end of a row."""
+    """Drops the empty cells that spreadsheets leave at the end of a row."""
     end = len(cells)
     while end and not cells[end - 1]:
         end -= 1
@@ -28,74 +41,109 @@ def filled_cells(cells: list[str]) -> list[str]:
 
 
 def find_header(path: str, rows: list[SplitLine], wanted: Wanted) -> Header | None:
-    """Only titles may stand above a header."""
+    """Finds the first row that names the wanted columns, and has only titles above it.
+
+    Args:
+        path: The table's file, for error messages.
+        rows: Its first non-empty rows.
+        wanted: The languages, and any columns that the user has chosen.
+
+    Raises:
+        UserError: If a header contradicts what is wanted, or has a row of text above it.
+    """
     chosen = [column for column in wanted.columns if isinstance(column, int)]
-    for at, (number, cells) in enumerate(rows):
-        # Other columns may hold language codes in every row, so only the chosen ones can tell.
-        labels = [cells[column] for column in chosen if column < len(cells)] if chosen else cells
-        above, width = [row for _, row in rows[:at]], len(filled_cells(cells))
-        is_titled = all(width > 1 and _is_title(row, width) for row in above)
-        if not is_titled and at > 1:
+    for index, (line, cells) in enumerate(rows):
+        place = f"{path}, line {line}"
+        width = len(filled_cells(cells))
+        only_titles_above = all(width > 1 and _is_title(row, width) for _, row in rows[:index])
+        # The second row is still examined, so that a header there is not taken for text.
+        if not only_titles_above and index > 1:
             break
         try:
-            columns = find_columns(filled_cells(labels), wanted)
-        except Contradiction as error:
-            require(not is_titled, f"{path}, line {number}: {error}")
+            columns = _columns_named_by(cells, chosen, wanted, place)
+        except LanguageMismatch as error:
+            if only_titles_above:
+                raise UserError(f"{place}: {error}") from None
             continue
-        if columns and chosen:
-            require(
-                columns == tuple(sorted(columns)) or not _names_languages(labels, wanted),
-                f"{path}, line {number}: the header has the chosen columns the other way round",
+        if only_titles_above:
+            if columns or (chosen and _is_header_by_other_cells(cells, chosen, rows[index + 1 :])):
+                return Header(index, columns)
+        elif len(columns) == 2:
+            raise UserError(
+                f"{place}: this looks like a header, but a full row stands above it; "
+                "remove that row if it is a title, or else start the file with a header"
             )
-        if is_titled and (columns or (chosen and _is_header_around(cells, chosen, rows[at + 1 :]))):
-            return Header(at, columns or ())
-        require(
-            not (columns and len(columns) == 2),
-            f"{path}, line {number}: this looks like a header, but a full row stands above it; "
-            "remove that row if it is a title, or else start the file with a header",
-        )
     return None
 
 
-def _is_title(cells: list[str], width: int) -> bool:
-    used = [cell for cell in cells if cell]
-    is_note = any(cell.endswith(":") or re.search(r"\d[-./]\d+[-./]\d", cell) for cell in used)
-    return len(used) < width or is_note or not all(re.search(r"[^\W\d]", cell) for cell in used)
-
-
-def _names_languages(labels: list[str], wanted: Wanted) -> bool:
-    """Whether the languages decided, and not such words as source and target."""
-    turned = replace(wanted, languages=wanted.languages[::-1], tags=wanted.tags[::-1])
-    return find_columns(labels, turned) != find_columns(labels, wanted)
-
-
-def _is_header_around(cells: list[str], chosen: list[int], below: list[SplitLine]) -> bool:
-    """Chosen columns may have any names: the rest of the row shows that it is a header."""
-    if (
-        len(cells) <= max(chosen)
-        or not below
-        or not all(re.fullmatch(r"[^\W\d][\w ()-]{0,40}|", x) for x in cells)
-    ):
-        return False
-    over_numbers = any(
-        all(re.fullmatch(r"[-+\d.,e]*\d|\w+://\S+", "".join(row[at : at + 1])) for _, row in below)
-        for at in range(len(cells))
-        if at not in chosen
-    )
-    if over_numbers or are_names(cells):
-        return True
-    found = find_columns(cells, Wanted((UNKNOWN, UNKNOWN))) or ()
-    return set(chosen) <= set(found)
-
-
 def refuse_unknown_header(path: str, rows: list[SplitLine], wanted: Wanted) -> None:
-    number, cells = rows[0][0], filled_cells(rows[0][1])
-    shown = ", ".join(cell[:30] for cell in cells[:10])
-    named = [column for column in wanted.columns if isinstance(column, str)]
-    require(not named, f"{path}, line {number}: no header has {' and '.join(named)}; found {shown}")
-    is_odd = are_names(cells) and not any(are_names(filled_cells(row)) for _, row in rows[1:])
+    """Checks that a table in which `find_header` found nothing can be read without a header.
+
+    Raises:
+        UserError: If columns were chosen by name, or the first row alone looks like column names.
+    """
+    line, first_row = rows[0]
+    cells = filled_cells(first_row)
+    chosen_names = [column for column in wanted.columns if isinstance(column, str)]
+    if chosen_names:
+        found = ", ".join(cell[:30] for cell in cells[:10])
+        raise UserError(
+            f"{path}, line {line}: no header has {' and '.join(chosen_names)}; found {found}"
+        )
+    if wanted.columns or len(cells) != len(wanted.languages) or not look_like_identifiers(cells):
+        return
     require(
-        not (is_odd and len(cells) == len(wanted.languages) and not wanted.columns),
-        f"{path}, line {number}: this looks like a header, but does not say which side is which; "
+        any(look_like_identifiers(filled_cells(row)) for _, row in rows[1:]),
+        f"{path}, line {line}: this looks like a header, but does not say which side is which; "
         f"name the columns in the languages' order, as FILE:{','.join(cells)}",
     )
+
+
+def _columns_named_by(
+    cells: list[str], chosen: list[int], wanted: Wanted, place: str
+) -> tuple[int, ...]:
+    """Runs `find_columns` on a row, or only on its `chosen` cells, whose order it then checks."""
+    if not chosen:
+        return find_columns(filled_cells(cells), wanted) or ()
+    # Other columns may hold language codes in every row, so only the chosen ones can tell.
+    names = [cells[column] for column in chosen if column < len(cells)]
+    columns = find_columns(filled_cells(names), wanted) or ()
+    if columns != tuple(sorted(columns)) and _is_decided_by_languages(names, wanted):
+        raise UserError(f"{place}: the header has the chosen columns the other way round")
+    return columns
+
+
+def _is_title(cells: list[str], header_width: int) -> bool:
+    """Tells whether a row is a title or a note: it is narrow, or has a label, date or number."""
+    used = [cell for cell in cells if cell]
+    if len(used) < header_width:
+        return True
+    return any(
+        cell.endswith(":") or _DATE.search(cell) or not _LETTER.search(cell) for cell in used
+    )
+
+
+def _is_decided_by_languages(names: list[str], wanted: Wanted) -> bool:
+    """Tells whether columns were found by their languages, and not by `source` and `target`."""
+    swapped = replace(wanted, languages=wanted.languages[::-1], tags=wanted.tags[::-1])
+    return find_columns(names, swapped) != find_columns(names, wanted)
+
+
+def _is_header_by_other_cells(cells: list[str], chosen: list[int], below: list[SplitLine]) -> bool:
+    """Tells from the whole row whether it is a header, as chosen columns may have any names."""
+    if len(cells) <= max(chosen) or not below:
+        return False
+    if not all(_SHORT_NAME_OR_EMPTY.fullmatch(cell) for cell in cells):
+        return False
+    other_columns = (column for column in range(len(cells)) if column not in chosen)
+    if any(_holds_only_numbers(column, below) for column in other_columns):
+        return True
+    if look_like_identifiers(cells):
+        return True
+    text_columns = find_columns(cells, Wanted((UNKNOWN, UNKNOWN))) or ()
+    return set(chosen) <= set(text_columns)
+
+
+def _holds_only_numbers(column: int, rows: list[SplitLine]) -> bool:
+    """Tells whether every row has a number or a web address in one column."""
+    return all(column < len(row) and _NUMBER_OR_ADDRESS.fullmatch(row[column]) for _, row in rows)

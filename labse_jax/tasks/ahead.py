@@ -1,4 +1,4 @@
-"""Lets the host prepare one item while the devices work on the one before."""
+"""Prefetching, so that the host prepares one item while the devices work on the one before."""
 
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -8,9 +8,10 @@ Item = TypeVar("Item")
 
 
 def one_ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
-    """No item may be None."""
+    """Yields an iterator's items while a thread computes the next one. No item may be None."""
     with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, items, None)
-        while (ready := coming.result()) is not None:
-            coming = pool.submit(next, items, None)
-            yield ready
+        item = pool.submit(next, items, None).result()
+        while item is not None:
+            next_item = pool.submit(next, items, None)
+            yield item
+            item = next_item.result()

@@ -54,6 +54,7 @@ ENGLISH = PROSE["en"]
 
 
 def many_sentences(count, seed=0):
+    """Samples distinct English sentences that pass every cleaning rule."""
     parts = itertools.product(
         ("The old farmer", "A young teacher", "Our neighbour", "The tired driver", "Her brother"),
         ("walked to", "wrote about", "looked at", "thought of", "came back from", "painted"),
@@ -64,12 +65,14 @@ def many_sentences(count, seed=0):
 
 
 def html(sentences, links=("Home", "About us")):
+    """Makes a page with a menu of links, and a paragraph for each sentence."""
     menu = "".join(f"<li><a href='/'>{link}</a>" for link in links)
     text = "".join(f"<p>{escape(sentence)}</p>" for sentence in sentences)
     return f"<!DOCTYPE html><title>T</title><nav><ul>{menu}</ul></nav><div>{text}</div>"
 
 
 def warc_record(body, compress=False, site="example.org", kind="text/html", status="200 OK"):
+    """Makes the bytes of one WARC response record, whose Content-Type is `kind`."""
     file = io.BytesIO()
     writer = WARCWriter(file, gzip=compress)
     headers = StatusAndHeaders(status, [("Content-Type", kind)], "HTTP/1.1")
@@ -84,10 +87,12 @@ def warc_record(body, compress=False, site="example.org", kind="text/html", stat
 
 
 def wiki_page(markup, namespace=0, extra=""):
+    """Makes one <page> element of a Wikipedia dump."""
     text = f"<revision><text>{escape(markup)}</text></revision>"
     return f"<page><title>T</title><ns>{namespace}</ns>{extra}{text}</page>\n"
 
 
 def dump(*pages):
+    """Makes a Wikipedia dump, in which the namespace of files is called Datei."""
     site = '<siteinfo><namespace key="6" case="first-letter">Datei</namespace></siteinfo>'
     return f'<mediawiki xmlns="http://www.mediawiki.org/xml/export-0.10/">{site}{"".join(pages)}</mediawiki>'

@@ -10,18 +10,18 @@ from labse_jax.formats.dumps.records import Document
 from tests.corpus.pages import ENGLISH, PROSE
 
 
-def cleaned(lines, is_page=True, named="und", bad_words=(), **settings):
-    """What is kept, and the outcomes of the rest."""
+def clean(lines, is_page=True, language="und", bad_words=(), **settings):
+    """Cleans one document, and returns what is kept and the outcomes of the rest."""
     tally = Tally()
     cleaner = Cleaner(Cleaning(**settings), bad_words)
-    kept = cleaner.sentences(Document(lines, is_page), named, tally)
+    kept = cleaner.clean(Document(lines, is_page), language, tally)
     return kept, {outcome for found in tally.outcomes.values() for outcome in found}
 
 
 @pytest.mark.parametrize("language", PROSE)
 def test_prose_survives_in_every_script_and_labels_do_not(language):
     labels = [line[:12] for line in PROSE[language]]
-    assert cleaned([labels[0], *PROSE[language], *labels[1:]])[0] == {language: PROSE[language]}
+    assert clean([labels[0], *PROSE[language], *labels[1:]])[0] == {language: PROSE[language]}
 
 
 @pytest.mark.parametrize("language", sorted(set(PROSE) - {"th"}))
@@ -36,7 +36,7 @@ def test_a_thai_paragraph_is_cut_at_spaces_only():
 
 
 @pytest.mark.parametrize(
-    ("line", "outcome", "switch"),
+    ("line", "outcome", "setting"),
     [
         ("I a b c d.", "too short", {"min_characters": 11}),
         ("It goes on" + " and on" * 800 + ".", "too long", {"max_characters": None}),
@@ -48,10 +48,11 @@ def test_a_thai_paragraph_is_cut_at_spaces_only():
         ("The caf\ufffd is closed on all days.", "markup", {"drop_markup": False}),
     ],
 )
-def test_each_line_rule_removes_its_line_alone_and_can_be_set(line, outcome, switch):
-    removing, keeping = (switch, {}) if outcome == "too short" else ({}, switch)
-    assert cleaned([*ENGLISH, line], **removing) == ({"en": ENGLISH}, {outcome})
-    assert cleaned([*ENGLISH, line], **keeping) == ({"en": [*ENGLISH, line]}, set())
+def test_each_line_rule_removes_its_line_alone_and_can_be_set(line, outcome, setting):
+    # No line with five words is too short by default.
+    removing, keeping = (setting, {}) if outcome == "too short" else ({}, setting)
+    assert clean([*ENGLISH, line], **removing) == ({"en": ENGLISH}, {outcome})
+    assert clean([*ENGLISH, line], **keeping) == ({"en": [*ENGLISH, line]}, set())
 
 
 @pytest.mark.parametrize(
@@ -59,39 +60,39 @@ def test_each_line_rule_removes_its_line_alone_and_can_be_set(line, outcome, swi
     ["Lorem ipsum dolor sit amet.", "Write a { and then the rest.", "It is a darn long way."],
 )
 def test_page_rules_take_a_whole_web_page_but_only_a_line_of_other_text(line):
-    assert cleaned([*ENGLISH, line], bad_words=["Darn"])[0] == {}
-    assert cleaned([ENGLISH[0], line], is_page=False, bad_words=["Darn"])[0] == {"en": ENGLISH[:1]}
+    assert clean([*ENGLISH, line], bad_words=["Darn"])[0] == {}
+    assert clean([ENGLISH[0], line], is_page=False, bad_words=["Darn"])[0] == {"en": ENGLISH[:1]}
 
 
 @pytest.mark.parametrize("language", ["de", "ar", "ja", "zh"])
 def test_prose_that_was_decoded_as_latin_1_is_repaired(language):
     garbled = [line.encode().decode("latin-1") for line in PROSE[language]]
-    assert garbled != PROSE[language] and cleaned(garbled)[0] == {language: PROSE[language]}
+    assert garbled != PROSE[language] and clean(garbled)[0] == {language: PROSE[language]}
 
 
 def test_bad_words_are_whole_words_where_a_script_has_spaces():
-    assert cleaned(ENGLISH, bad_words=["arm", "iver"])[0] == {"en": ENGLISH}
-    assert cleaned(PROSE["zh"], bad_words=["灌溉"])[0] == {}
+    assert clean(ENGLISH, bad_words=["arm", "iver"])[0] == {"en": ENGLISH}
+    assert clean(PROSE["zh"], bad_words=["灌溉"])[0] == {}
 
 
 def test_a_page_needs_three_sentences_on_any_number_of_lines():
-    assert cleaned(ENGLISH[:2]) == ({}, {"page with too few sentences"})
-    assert cleaned([f"\ufeff {ENGLISH[0]}[12]\t{ENGLISH[1]}\x07  {ENGLISH[2]}\r"])[0] == {
+    assert clean(ENGLISH[:2]) == ({}, {"page with too few sentences"})
+    assert clean([f"\ufeff {ENGLISH[0]}[12]\t{ENGLISH[1]}\x07  {ENGLISH[2]}\r"])[0] == {
         "en": ENGLISH
     }
 
 
 def test_each_line_of_a_mixed_page_goes_to_its_language_unless_one_is_named():
     lines = [*ENGLISH, *PROSE["de"], "Xqz vbnk wrtp zzkl qwpf ghjk."]
-    assert cleaned(lines)[0] == {"en": ENGLISH, "de": PROSE["de"], "und": lines[-1:]}
-    assert cleaned(lines, named="kab")[0] == {"kab": lines}
+    assert clean(lines)[0] == {"en": ENGLISH, "de": PROSE["de"], "und": lines[-1:]}
+    assert clean(lines, language="kab")[0] == {"kab": lines}
 
 
 def test_any_characters_give_sentences_that_fit_on_a_line():
-    chance = random.Random(0)
+    generator = random.Random(0)
     codes = [*range(0x250), *range(0x2000, 0x2070), 0xFFFE, 0xFDD0, 0x1FFFF, 0xE01, 0x17D4, 0x4E00]
     codes += [32] * 150
-    lines = ["".join(map(chr, chance.choices(codes, k=40))) + "." for _ in range(500)]
-    kept = [text for texts in cleaned(lines, is_page=False)[0].values() for text in texts]
+    lines = ["".join(map(chr, generator.choices(codes, k=40))) + "." for _ in range(500)]
+    kept = [text for texts in clean(lines, is_page=False)[0].values() for text in texts]
     assert len(kept) > 100
     assert all(text.splitlines() == [text.strip()] and "\t" not in text for text in kept)

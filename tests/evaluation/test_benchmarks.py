@@ -10,15 +10,16 @@ from labse_jax.formats.reading import Reading
 
 
 def by_angle(texts):
-    """Each text is an angle in degrees, and may go on with any words."""
+    """A stand-in encoder: each text begins with its embedding's angle in degrees."""
     angles = np.radians([float(text.split()[0]) for text in texts])
     return np.stack([np.cos(angles), np.sin(angles)], axis=1).astype(np.float32)
 
 
 def write(folder, files):
+    """Writes each file's lines as Windows does, with a byte-order mark and CRLF."""
     for name, lines in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
-        (folder / name).write_text("".join(f"{line}\r\n" for line in lines), "utf-8-sig")
+        (folder / name).write_bytes("".join(f"{line}\r\n" for line in lines).encode("utf-8-sig"))
     return str(folder)
 
 
@@ -36,8 +37,10 @@ BUCC = {
 UN = {"UNv1.0.devset.en": [0, 0, 40, 80], "UNv1.0.devset.fr": [20, 1, 70, 70]}
 STS = {
     "sts-test.csv": [
-        f'genre\tfile\t2012\t{at}\t{score}\t0 "open quote\t{angle}' + "\ta\tb" * (at % 2)
-        for at, (score, angle) in enumerate([(5, 10), (3.2, 50), (4, 60), (0, 170)])
+        'genre\tfile\t2012\t0\t5\t0 "open quote\t10',
+        'genre\tfile\t2012\t1\t3.2\t0 "open quote\t50\ta\tb',
+        'genre\tfile\t2012\t2\t4\t0 "open quote\t60',
+        'genre\tfile\t2012\t3\t0\t0 "open quote\t170\ta\tb',
     ]
 }
 
@@ -55,8 +58,14 @@ def test_tatoeba_scores_both_directions_and_averages_languages(tmp_path):
         tatoeba.read(str(tmp_path), ["kab"])
 
 
+def test_a_data_folder_may_have_brackets_in_its_name(tmp_path):
+    folder = tmp_path / "data [1]"
+    folder.mkdir()
+    assert list(tatoeba.read(write(folder, TATOEBA))) == ["deu", "fra"]
+
+
 def test_tatoeba_groups_give_the_figures_that_mteb_published(public_data):
-    lines = (public_data / "reference" / "labse_mteb.tsv").read_text().splitlines()
+    lines = (public_data / "reference" / "labse_mteb.tsv").read_text("utf-8").splitlines()
     rows = [line.split("\t") for line in lines if line.startswith("Tatoeba")]
     scores = {subset[:3]: 100 * float(value) for _, _, subset, _, value in rows}
     for name, published in {"14": 96.15, "36": 95.22, "82": 87.29, "112": 83.50}.items():

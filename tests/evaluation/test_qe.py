@@ -13,8 +13,9 @@ from tests.samples import cipher_pairs, tiny_model
 
 
 def write_set(folder, codes, rows, newline="\n"):
+    """Writes a test set with rows of a source, a translation and a rating."""
     lines = ["index\toriginal\ttranslation\tz_mean", *("\t".join(map(str, (0, *r))) for r in rows)]
-    (folder / f"test20.{codes}.df.short.tsv").write_text(newline.join(lines), "utf-8-sig")
+    (folder / f"test20.{codes}.df.short.tsv").write_bytes(newline.join(lines).encode("utf-8-sig"))
 
 
 def test_correlations_intervals_and_the_comparison_follow_scipy(cli, model_folder, tmp_path):

@@ -1,3 +1,4 @@
+import bisect
 import bz2
 import gzip
 import itertools
@@ -10,7 +11,7 @@ from warcio import ArchiveIterator
 
 from labse_jax.formats.dumps.documents import read_documents
 from labse_jax.formats.dumps.pages import read_html
-from labse_jax.formats.dumps.wikitext import GAP, prose
+from labse_jax.formats.dumps.wikitext import GAP, extract_prose
 from tests.corpus.pages import dump, html, many_sentences, warc_record, wiki_page
 
 TEXTS = many_sentences(5)
@@ -18,7 +19,7 @@ TEXTS = many_sentences(5)
 
 @pytest.fixture
 def read(tmp_path):
-    """The filled lines of a file, and what was reported as damaged."""
+    """Writes a file and reads it back: its non-blank lines, and what was reported as damaged."""
 
     def run(name, content):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
@@ -61,7 +62,7 @@ def test_only_pages_that_were_served_are_read_and_in_their_own_encoding(read):
 
 @pytest.mark.parametrize("at", [0, 2, 4])
 @pytest.mark.parametrize(
-    ("compress", "spoil"),
+    ("compress", "corrupt"),
     [
         (False, lambda record: record[:-60]),
         (False, lambda record: record.replace(b"Content-Length: ", b"Content-Length: 9")),
@@ -73,21 +74,23 @@ def test_only_pages_that_were_served_are_read_and_in_their_own_encoding(read):
         (True, lambda record: b"XX" + record[2:]),
     ],
 )
-def test_a_damaged_record_is_named_once_and_the_others_are_read(compress, spoil, at, read):
+def test_a_damaged_record_is_named_once_and_the_others_are_read(compress, corrupt, at, read):
     parts = records(compress)
-    parts[at] = spoil(parts[at])
-    lines, damage = read("a.warc" + ".gz" * compress, b"".join(parts))
+    parts[at] = corrupt(parts[at])
+    lines, damage = read("a.warc.gz" if compress else "a.warc", b"".join(parts))
     assert lines == TEXTS[:at] + TEXTS[at + 1 :]
     assert len(damage) == 1 and "byte" in damage[0]
 
 
 @pytest.mark.parametrize("name", FORMS)
 def test_no_random_damage_stops_a_reader(name, read):
-    chance, whole = random.Random(name), FORMS[name]
+    generator, whole = random.Random(name), FORMS[name]
     for _ in range(30):
         content = bytearray(whole.encode() if isinstance(whole, str) else whole)
-        at = chance.randrange(len(content))
-        content[at : at + chance.choice([1, 20, 9999])] = chance.randbytes(chance.randrange(4))
+        at = generator.randrange(len(content))
+        content[at : at + generator.choice([1, 20, 9999])] = generator.randbytes(
+            generator.randrange(4)
+        )
         lines, damage = read(name, bytes(content))
         # Compressed data has a checksum, so there nothing is lost without a word.
         assert lines == TEXTS or damage or not name.endswith((".gz", ".bz2"))
@@ -98,9 +101,9 @@ def test_a_compressed_archive_that_is_cut_anywhere_within_a_record_says_so(read)
     ends = list(itertools.accumulate(map(len, parts)))
     for at in range(1, ends[-1] + 1):
         lines, damage = read("a.warc.gz", b"".join(parts)[:at])
-        assert lines == TEXTS[: sum(end <= at for end in ends)]
+        assert lines == TEXTS[: bisect.bisect_right(ends, at)]
         # Cut between two records, it is a sound and shorter archive.
-        assert len(damage) == (at not in ends)
+        assert len(damage) == (0 if at in ends else 1)
 
 
 def test_zeros_at_the_end_are_padding_and_one_cut_member_keeps_its_first_records(read):
@@ -120,15 +123,15 @@ def test_a_broken_wiki_page_or_json_line_spoils_no_other(read):
 
 
 @pytest.mark.parametrize(
-    ("name", "wrap"),
+    ("name", "start", "wrap"),
     [
-        ("a.warc.gz", lambda text: warc_record(text)),
-        ("a.xml.gz", lambda text: b"<mediawiki>" * (len(text) > 99) + wiki_page(text).encode()),
-        ("a.txt.gz", lambda text: f"{text}\n".encode()),
+        ("a.warc.gz", b"", warc_record),
+        ("a.xml.gz", b"<mediawiki>", lambda text: wiki_page(text).encode()),
+        ("a.txt.gz", b"", lambda text: f"{text}\n".encode()),
     ],
 )
-def test_a_huge_record_is_refused_without_being_held(name, wrap, read):
-    content = gzip.compress(wrap("x" * (100 << 20)) + wrap("Next"), 1)
+def test_a_huge_record_is_refused_without_being_held(name, start, wrap, read):
+    content = gzip.compress(start + wrap("x" * (100 << 20)) + wrap("Next"), 1)
     tracemalloc.start()
     lines, damage = read(name, content)
     peak = tracemalloc.get_traced_memory()[1]
@@ -137,7 +140,7 @@ def test_a_huge_record_is_refused_without_being_held(name, wrap, read):
     assert peak < 70 << 20
 
 
-def test_html_is_parted_into_content_and_what_is_around_it():
+def test_html_is_split_into_main_content_and_boilerplate():
     page = read_html(
         b"""<body class="has-sidebar"><header>Site</header><div class="with-sidebar">
         <p>One <b>bold</b>,\n wrapped &amp; long line of the content.<br>Two<script>x()</script></p>
@@ -152,7 +155,7 @@ def test_html_is_parted_into_content_and_what_is_around_it():
         read_html(b"<div>" * 50_000 + b"</div>" * 50_000)
 
 
-def test_wiki_markup_becomes_prose_and_its_holes_are_marked():
+def test_wiki_markup_becomes_prose_and_its_gaps_are_marked():
     markup = """{{Infobox|a=
 b}}
 == Head ==
@@ -163,7 +166,7 @@ It is {{convert|5|km}} long&nbsp;[http://example.org here], {{lang|de|ja}}.
 {|
 | cell
 |}"""
-    assert [line for line in prose(markup, {"datei", "category"}) if line] == [
+    assert [line for line in extract_prose(markup, {"datei", "category"}) if line] == [
         "Ems is a stream in Europe.",
         f"It is {GAP} long\xa0here, ja.",
     ]

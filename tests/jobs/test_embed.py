@@ -111,14 +111,14 @@ def test_mistakes_get_one_line_and_no_output(run, source, tmp_path):
 
 
 def test_inference_loads_neither_tensorflow_nor_pytorch(model_folder, source, tmp_path):
-    for ending in ("deu", "eng"):
-        (tmp_path / f"tatoeba.deu-eng.{ending}").write_text("a\nb\n")
+    for language in ("deu", "eng"):
+        (tmp_path / f"tatoeba.deu-eng.{language}").write_text("a\nb\n")
     script = f"""
 import sys
 from labse_jax.cli.main import main
-model = "--model={model_folder}"
-assert main(["embed", "{source}", model, "--output={tmp_path}/out.npy"]) == 0
-assert main(["eval", "tatoeba", model, "--data={tmp_path}"]) == 0
+model = "--model={model_folder.as_posix()}"
+assert main(["embed", "{source.as_posix()}", model, "--output={tmp_path.as_posix()}/out.npy"]) == 0
+assert main(["eval", "tatoeba", model, "--data={tmp_path.as_posix()}"]) == 0
 sys.exit(sorted({{"tensorflow", "seqio", "torch"}} & set(sys.modules)) or 0)
 """
     result = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True)

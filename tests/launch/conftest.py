@@ -15,6 +15,7 @@ from tests.storage_emulator import BUCKET, storage_emulator
 
 @pytest.fixture
 def api(tmp_path):
+    """A stand-in for the Cloud TPU API. The test fails if gcloud tries any real service."""
     if not shutil.which("gcloud"):
         pytest.skip("gcloud is not installed")
     server = TpuApi(tmp_path / "workers")
@@ -27,6 +28,7 @@ def api(tmp_path):
 
 @pytest.fixture(scope="session")
 def home(tmp_path_factory):
+    """A home folder with an ssh key, and with stand-ins for ssh, scp and hostname."""
     home = tmp_path_factory.mktemp("home")
     (home / ".ssh").mkdir()
     key = home / ".ssh" / "google_compute_engine"
@@ -40,6 +42,7 @@ def home(tmp_path_factory):
 
 @pytest.fixture
 def environment(api, home, why_no_tpu_compiler):
+    """Environment variables that send gcloud to the stand-in API and the storage emulator."""
     address = f"http://127.0.0.1:{api.server_port}"
     cache = subprocess.check_output([sys.executable, "-m", "uv", "cache", "dir"], text=True)
     # These workers have no chip, so they can train without its library.

@@ -30,6 +30,8 @@ PROGRAMS = {
 
 
 class TpuApi(ThreadingHTTPServer):
+    """Holds the nodes and queued resources, and records each creation and deletion."""
+
     def __init__(self, homes):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.homes, self.nodes, self.requests = homes, {}, {}
@@ -52,6 +54,7 @@ class TpuApi(ThreadingHTTPServer):
         }
 
     def power_off(self):
+        """Kills the workers' jobs and deletes their disks."""
         for file in self.homes.glob("*/labse-jax/pid"):
             if not (file.parent / "exit_status").exists():
                 with contextlib.suppress(ProcessLookupError, ValueError):
@@ -63,6 +66,7 @@ class TpuApi(ThreadingHTTPServer):
         self.power_off()
 
     def answer(self, method, path, query, body):
+        """Returns the JSON response to one of gcloud's requests."""
         if path in (f"/v1/projects/{PROJECT}", f"/compute/v1/projects/{PROJECT}"):
             return {"name": PROJECT, "commonInstanceMetadata": {}}
         if path.endswith("/storageLayout"):  # The storage emulator lacks this one.
@@ -108,6 +112,7 @@ class TpuApi(ThreadingHTTPServer):
         return _operation("done")
 
     def _advance_queue(self):
+        """Moves each queued resource on by one state: ACCEPTED, PROVISIONING, ACTIVE."""
         for request in self.requests.values():
             if request["state"]["state"] == "PROVISIONING":
                 (spec,) = request["tpu"]["nodeSpec"]

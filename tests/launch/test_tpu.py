@@ -16,10 +16,12 @@ from tests.storage_emulator import BUCKET
 
 pytestmark = pytest.mark.slow
 
+# Every kind of character that a shell would interpret.
 AWKWARD = """it's "$HOME" `id` ; \\ *"""
 
 
 def finish(process, status=0):
+    """Waits for the launcher, checks its exit status, and returns its output."""
     output, _ = process.communicate(timeout=600)
     assert process.returncode == status, output
     return output

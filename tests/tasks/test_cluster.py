@@ -5,9 +5,11 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from labse_jax.tasks import beam
 from labse_jax.tasks.beam import Beam
 from tests.processes import Command
 from tests.samples import CASES, cipher_pairs, write_pairs
@@ -26,7 +28,7 @@ def cluster():
         yield client
 
 
-def on(cluster):
+def beam_flag(cluster):
     return f"--beam_options=--runner=DaskRunner --dask_client_address={cluster.scheduler.address}"
 
 
@@ -40,11 +42,16 @@ def test_a_cluster_writes_what_one_process_does_though_a_worker_is_killed(
     inputs = inputs if name == "filter" else [f"{inputs[0]}:1", f"{inputs[0]}:2"]
     arguments = name, *inputs, f"--model={model_folder}", "--precision=float32", "--threshold=0"
     assert cli(*arguments, f"--output={tmp_path}/one.tsv")[0] == 0
-    processes = cluster.run(os.getpid)
-    command = Command(*arguments, f"--output={tmp_path}/many.tsv", on(cluster))
-    busy = []
-    command.wait_until(lambda: busy.extend(x for x, y in cluster.processing().items() if y) or busy)
-    os.kill(processes[busy[0]], signal.SIGKILL)
+    process_ids = cluster.run(os.getpid)
+    command = Command(*arguments, f"--output={tmp_path}/many.tsv", beam_flag(cluster))
+    busy_workers = []
+
+    def a_worker_is_busy():
+        busy_workers.extend(worker for worker, tasks in cluster.processing().items() if tasks)
+        return bool(busy_workers)
+
+    command.wait_until(a_worker_is_busy)
+    os.kill(process_ids[busy_workers[0]], getattr(signal, "SIGKILL", signal.SIGTERM))
     command.finish()
     assert (tmp_path / "many.tsv").read_bytes() == (tmp_path / "one.tsv").read_bytes() != b""
     cluster.wait_for_workers(2, timeout=120)
@@ -54,10 +61,10 @@ def test_a_cluster_writes_what_one_process_does_though_a_worker_is_killed(
 def test_a_cluster_cleans_as_one_process_does(cluster, cli, tmp_path):
     inputs = [CASES / name for name in ("brotli.warc", "zstd.warc", "charset.warc")]
     assert cli("corpus", "clean", *inputs, "--processes=1", "--output", tmp_path / "one")[0] == 0
-    command = [sys.executable, "-m", "labse_jax", "corpus", "clean", *inputs, on(cluster)]
+    command = [sys.executable, "-m", "labse_jax", "corpus", "clean", *inputs, beam_flag(cluster)]
     subprocess.run([*command, "--output", tmp_path / "many"], check=True)
     one, many = (
-        {path.parent.name: path.read_text() for path in Path(tmp_path, name).glob("??/*")}
+        {path.parent.name: path.read_text("utf-8") for path in Path(tmp_path, name).glob("??/*")}
         for name in ("one", "many")
     )
     assert one == many and one["en"].count("\n") == 3
@@ -72,3 +79,12 @@ def test_what_remote_workers_cannot_reach_is_refused_at_once(cli, model_folder, 
     status, _, errors = cli("score", pairs, *local, flags)
     assert status and f"cannot reach {model_folder}" in errors
     assert Beam("--runner direct", 1).is_local and not Beam("--runner=flink", 1).is_local
+
+
+def test_on_windows_flags_and_the_workers_command_keep_their_backslashes(monkeypatch):
+    monkeypatch.setattr(beam, "sys", SimpleNamespace(platform="win32", executable=r"C:\a b\py.exe"))
+    assert beam._split_flags(r'--temp_location=C:\tmp "--job_name=a b"') == [
+        r"--temp_location=C:\tmp",
+        "--job_name=a b",
+    ]
+    assert beam._worker_command().startswith(r'"C:\a b\py.exe" -m labse_jax.tasks.beam_worker ')

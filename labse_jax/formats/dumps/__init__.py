@@ -1,1 +1,1 @@
-"""Web archives, Wikipedia dumps and other large text: files in, documents out."""
+"""Reads documents from web archives, Wikipedia dumps and other large text, skipping damage."""

@@ -1,4 +1,4 @@
-"""Tells a file's format from its first bytes, and reads its documents."""
+"""Detects an input's format from its first bytes, and reads its documents."""
 
 import contextlib
 import os
@@ -10,7 +10,7 @@ from labse_jax.errors import UserError, require
 from labse_jax.formats.decoding import decode, known_encoding
 from labse_jax.formats.dumps import gzip_members, wikipedia
 from labse_jax.formats.dumps.pages import read_html
-from labse_jax.formats.dumps.records import MAX_RECORD_BYTES, TOO_LARGE, Damaged, Document
+from labse_jax.formats.dumps.records import MAX_RECORD_BYTES, TOO_LARGE, Document, ReportDamage
 from labse_jax.formats.dumps.warc import read_warc
 from labse_jax.formats.files import extension, open_decompressed
 from labse_jax.formats.lines import numbered_lines
@@ -20,133 +20,169 @@ from labse_jax.formats.rows import Wanted
 from labse_jax.formats.signatures import describe_by_signature
 from labse_jax.languages import UNKNOWN
 
-_BLOCK = 1 << 16
-# Plain text has no documents. So much of it at a time is enough to tell its language by.
-_PLAIN_CHARACTERS = 4000
-_BEGINNINGS = {
+_BLOCK_BYTES = 1 << 16
+_HEAD_BYTES = 1024
+# Plain text has no documents, so it is cut into stretches that are long enough to identify their
+# language. Set by judgement.
+_PLAIN_DOCUMENT_CHARACTERS = 4000
+# How each kind of input begins.
+_SIGNATURES = {
     "warc": rb"WARC/\d",
-    "dump": rb"(<\?xml[^>]*>\s*)?<mediawiki",
-    "extracted": rb"<doc ",
+    "mediawiki": rb"(<\?xml[^>]*>\s*)?<mediawiki",
+    "wikiextractor": rb"<doc ",
     "html": rb"(?i)(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<(!doctype html|html)",
     "json": rb'\{\s*"',
 }
 _KINDS_BY_EXTENSION = {".warc": "warc", ".wet": "warc", ".html": "html", ".htm": "html"}
 
 
-class _DamageReporter(Reading):
-    """Skips bad rows, and reports each as a damaged record."""
+class _BadRowsAsDamage(Reading):
+    """Reading settings that skip bad rows, and report each as a damaged record."""
 
-    def __init__(self, damaged: Damaged, reading: Reading) -> None:
+    def __init__(self, report_damage: ReportDamage, reading: Reading) -> None:
         super().__init__(skip_bad_rows=True, encodings=reading.encodings)
-        self._damaged = damaged
+        self._report_damage = report_damage
 
     def bad_row(self, path: str, line: int, cause: str, text: str = "") -> None:
-        self._damaged(f"line {line:,}", cause)
+        """Reports the row, and lets reading go on."""
+        self._report_damage(f"line {line:,}", cause)
 
 
 def require_readable(path: str) -> None:
-    """Refuses a known format that holds no running text, which would else count as damage."""
-    entry = format_of(path)
+    """Refuses a known format that holds no running text, which would otherwise count as damage."""
+    file_format = format_of(path)
     require(
-        not entry.is_memory,
+        not file_format.is_memory,
         f"{path}: is a file of translations; score and train read those, and corpus clean does not",
     )
-    if entry is PARQUET or entry.read_document or _format(path) != "plain":
+    if file_format is PARQUET or file_format.read_document or _detect_kind(path) != "plain":
         return
-    kind = entry.refusal or describe_by_signature(_head(path))
-    require(not kind, f"{path}: is {kind}")
-
-
-def _head(path: str) -> bytes:
-    with contextlib.suppress(UserError), open_decompressed(path) as file:
-        return file.read(1024)
-    return b""
-
-
-def _format(path: str) -> str:
-    # Less a byte-order mark, and the zeros of UTF-16.
-    head = _head(path).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
-    found = (kind for kind, pattern in _BEGINNINGS.items() if re.match(pattern, head, re.DOTALL))
-    return next(found, _KINDS_BY_EXTENSION.get(extension(path), "plain"))
-
-
-def _blocks(path: str, damaged: Damaged, by_member: bool = False) -> Iterator[bytes]:
-    if by_member and path.lower().endswith(".gz"):
-        with storage.open_bytes(path) as file:
-            yield from gzip_members.sound_members(file, damaged)
-        return
-    with _rest_may_be_lost(path, damaged), open_decompressed(path) as file:
-        # One step at a time, so that all that comes before a fault is passed on.
-        yield from iter(lambda: file.read1(_BLOCK), b"")  # type: ignore[attr-defined]
-
-
-@contextlib.contextmanager
-def _rest_may_be_lost(path: str, damaged: Damaged) -> Iterator[None]:
-    try:
-        yield
-    except UserError as error:
-        damaged("the rest of the file", str(error).removeprefix(path).lstrip(":, "))
+    description = file_format.refusal or describe_by_signature(_read_head(path))
+    require(not description, f"{path}: is {description}")
 
 
 def read_documents(
-    path: str, damaged: Damaged, reading: Reading | None = None
+    path: str, report_damage: ReportDamage, reading: Reading | None = None
 ) -> Iterator[Document]:
-    """A record that cannot be used is reported to `damaged`, and reading goes on."""
-    reading, kind, entry = reading or Reading(), _format(path), format_of(path)
+    """Yields the documents of one input of `corpus clean`, whatever its format.
+
+    Args:
+        path: A file, which may be compressed.
+        report_damage: Called for each record that cannot be used. Reading then goes on.
+        reading: The encodings that the user has named. It also counts what readers leave out.
+    """
+    reading = reading or Reading()
+    kind = _detect_kind(path)
+    file_format = format_of(path)
     if kind == "warc":
-        yield from read_warc(_blocks(path, damaged, by_member=True), damaged)
-    elif kind == "dump":
-        yield from wikipedia.read_dump(_blocks(path, damaged), damaged)
-    elif kind == "extracted":
-        yield from wikipedia.read_extracted(_blocks(path, damaged), damaged)
+        yield from read_warc(_read_warc_blocks(path, report_damage), report_damage)
+    elif kind == "mediawiki":
+        yield from wikipedia.read_dump(_read_blocks(path, report_damage), report_damage)
+    elif kind == "wikiextractor":
+        yield from wikipedia.read_wikiextractor(_read_blocks(path, report_damage), report_damage)
     elif kind == "html" and extension(path) != ".xhtml":
-        yield from _read_page(path, damaged, reading)
-    elif entry.read_document:
-        with _rest_may_be_lost(path, damaged):
-            yield Document([unit.text for unit in entry.read_document(path, reading)])
-    elif kind == "json" or entry in (JSON, JSON_LINES, PARQUET):
-        yield from _read_records(path, damaged, reading)
+        yield from _read_web_page(path, report_damage, reading)
+    elif file_format.read_document:
+        with _report_rest_as_lost(path, report_damage):
+            yield Document([unit.text for unit in file_format.read_document(path, reading)])
+    elif kind == "json" or file_format in (JSON, JSON_LINES, PARQUET):
+        yield from _read_records(path, report_damage, reading)
     else:
-        yield from _read_plain(path, damaged, reading)
+        yield from _read_plain_text(path, report_damage, reading)
 
 
-def _read_page(path: str, damaged: Damaged, reading: Reading) -> Iterator[Document]:
+def _read_head(path: str) -> bytes:
+    """Returns a file's first decompressed bytes, or none if they cannot be read."""
+    try:
+        with open_decompressed(path) as file:
+            return file.read(_HEAD_BYTES)
+    except UserError:
+        return b""
+
+
+def _detect_kind(path: str) -> str:
+    """Returns a key of `_SIGNATURES` by a file's first bytes or its extension, or else "plain"."""
+    # Without the zeros of UTF-16, a byte-order mark and white space.
+    head = _read_head(path).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+    for kind, signature in _SIGNATURES.items():
+        if re.match(signature, head, re.DOTALL):
+            return kind
+    return _KINDS_BY_EXTENSION.get(extension(path), "plain")
+
+
+@contextlib.contextmanager
+def _report_rest_as_lost(path: str, report_damage: ReportDamage) -> Iterator[None]:
+    """Turns a `UserError` in the block into a report that the rest of the file is damaged."""
+    try:
+        yield
+    except UserError as error:
+        report_damage("the rest of the file", str(error).removeprefix(path).lstrip(":, "))
+
+
+def _read_blocks(path: str, report_damage: ReportDamage) -> Iterator[bytes]:
+    """Yields a file's decompressed bytes in blocks, up to any fault in its compression."""
+    with _report_rest_as_lost(path, report_damage), open_decompressed(path) as file:
+        # `read1` decompresses one step at a time, so all that comes before a fault is passed on.
+        yield from iter(lambda: file.read1(_BLOCK_BYTES), b"")  # type: ignore[attr-defined]
+
+
+def _read_warc_blocks(path: str, report_damage: ReportDamage) -> Iterator[bytes]:
+    """Yields a web archive's decompressed bytes. With gzip, it goes on after a fault."""
+    if path.lower().endswith(".gz"):
+        with storage.open_bytes(path) as file:
+            yield from gzip_members.read_intact_members(file, report_damage)
+    else:
+        yield from _read_blocks(path, report_damage)
+
+
+def _read_web_page(path: str, report_damage: ReportDamage, reading: Reading) -> Iterator[Document]:
+    """Yields the one document of an HTML file, unless it is too large or cannot be parsed."""
     content = bytearray()
     try:
-        for block in _blocks(path, damaged):
+        for block in _read_blocks(path, report_damage):
             content += block
             if len(content) > MAX_RECORD_BYTES:
                 raise ValueError(TOO_LARGE)
         page = bytes(content)
-        if reading.encodings and (encoding := known_encoding(path, page, reading)):
+        encoding = known_encoding(path, page, reading) if reading.encodings else None
+        if encoding:
+            # The byte-order mark overrules the charset that the page declares.
             page = decode(path, page, encoding).encode("utf-8-sig")
         yield read_html(page, site=os.path.dirname(path))
     except ValueError as error:
-        damaged("the page", str(error))
+        report_damage("the page", str(error))
 
 
-def _read_records(path: str, damaged: Damaged, reading: Reading) -> Iterator[Document]:
-    entry = format_of(path) if format_of(path) in (JSON, PARQUET) else JSON_LINES
-    assert entry.read_rows
-    with _rest_may_be_lost(path, damaged):
-        for row in entry.read_rows(path, Wanted((UNKNOWN,)), _DamageReporter(damaged, reading)):
-            text, *others = row.cells
-            if any("curid=" in field for field in others):
-                yield wikipedia.extracted(text)
+def _read_records(path: str, report_damage: ReportDamage, reading: Reading) -> Iterator[Document]:
+    """Yields the text of each record of JSON, JSON Lines or Parquet as a document."""
+    file_format = format_of(path) if format_of(path) in (JSON, PARQUET) else JSON_LINES
+    assert file_format.read_rows
+    tolerant = _BadRowsAsDamage(report_damage, reading)
+    with _report_rest_as_lost(path, report_damage):
+        for row in file_format.read_rows(path, Wanted((UNKNOWN,)), tolerant):
+            text, *other_fields = row.cells
+            # WikiExtractor's JSON gives each article an address with "curid=".
+            if any("curid=" in field for field in other_fields):
+                yield wikipedia.wikiextractor_document(text)
             elif text:
                 yield Document(text.split("\n"))
 
 
-def _read_plain(path: str, damaged: Damaged, reading: Reading) -> Iterator[Document]:
+def _read_plain_text(
+    path: str, report_damage: ReportDamage, reading: Reading
+) -> Iterator[Document]:
+    """Yields consecutive non-blank lines as documents of about `_PLAIN_DOCUMENT_CHARACTERS`."""
     lines: list[str] = []
-    size = 0
-    with _rest_may_be_lost(path, damaged):
-        for _, line in numbered_lines(path, _DamageReporter(damaged, reading)):
-            if line and (line := line.strip()):
-                lines.append(line)
-                size += len(line)
-            if size >= _PLAIN_CHARACTERS:
+    characters = 0
+    with _report_rest_as_lost(path, report_damage):
+        for _, line in numbered_lines(path, _BadRowsAsDamage(report_damage, reading)):
+            text = (line or "").strip()
+            if text:
+                lines.append(text)
+                characters += len(text)
+            if characters >= _PLAIN_DOCUMENT_CHARACTERS:
                 yield Document(lines)
-                lines, size = [], 0
+                lines = []
+                characters = 0
     if lines:
         yield Document(lines)

@@ -1,1 +1,1 @@
-"""From web archives and dumps to a monolingual corpus: files in, files out."""
+"""The commands `corpus clean`, `corpus classifier` and `corpus stats`."""

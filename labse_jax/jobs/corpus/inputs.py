@@ -1,4 +1,4 @@
-"""The inputs of `corpus clean` and `corpus classifier`."""
+"""Parses the inputs of `corpus clean` and `corpus classifier`."""
 
 from collections.abc import Sequence
 
@@ -6,10 +6,15 @@ from labse_jax.errors import require
 from labse_jax.formats.sources import Source, parse_source
 
 
-def parse_inputs(inputs: Sequence[str], action: str) -> list[Source]:
-    """Each is a whole file or a folder, perhaps with its language, as `kab=INPUT`."""
+def parse_inputs(inputs: Sequence[str], subcommand: str) -> list[Source]:
+    """Expands each INPUT argument to its files, and refuses columns, seqio tasks and pipes.
+
+    Args:
+        inputs: Files, patterns or folders. Each may name its language, as `kab=INPUT` does.
+        subcommand: The word after `corpus`, for error messages.
+    """
     sources = [parse_source(spec, 1, folders=True) for spec in inputs]
-    require(not any(s.task or s.columns for s in sources), "an INPUT is a whole file or a folder")
     for source in sources:
-        source.require_files(f"corpus {action}")
+        require(not (source.task or source.columns), "an INPUT is a whole file or a folder")
+        source.require_files(f"corpus {subcommand}")
     return sources

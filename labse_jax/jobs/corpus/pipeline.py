@@ -1,168 +1,121 @@
-"""The Beam pipeline: clean each input, find duplicates across all of them, and write the shards.
+"""The Beam pipeline of `corpus clean`: clean each input, deduplicate across all, and write shards.
 
-Only hashes and places go through Beam's shuffle. The text stays in the parts' files.
+Deduplication is exact, by a group-by on buckets of sentence hashes. Only hashes and positions go
+through Beam's shuffle, as raw arrays. The text stays in the parts' files.
 """
 
-import collections
-import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from labse_jax import storage
-from labse_jax.corpus.cleaner import DUPLICATE, KEPT, UNSURE
-from labse_jax.corpus.tally import Tally
-from labse_jax.formats.corpus_folder import UNSURE_FOLDER
-from labse_jax.jobs.corpus.parts import CleanedPart, CleanInput
-from labse_jax.languages import UNKNOWN
+from labse_jax.jobs.corpus.parts import HASH_DTYPE, CleaningTask
+from labse_jax.jobs.corpus.shards import ShardWriter
 from labse_jax.tasks.beam import Beam
 from labse_jax.tasks.stages import Stage, add_tasks, run_stages
 
-# Of input, for each writer of shards and for each bucket of hashes.
-WRITER_BYTES = 1 << 30
+# There is a bucket of hashes for this many bytes of input, up to a limit. Set by judgement.
 BUCKET_BYTES = 16 << 20
-_BUCKETS = 4096
-SHARD_CHARACTERS = 64 << 20
-_WAITING_CHARACTERS = 2 * SHARD_CHARACTERS
+_MAX_BUCKETS = 4096
 
-
-@dataclass(frozen=True)
-class Writer:
-    """Writes the sentences of some inputs, less the duplicates, to shards under `folder`."""
-
-    number: int
-    parts: tuple[CleanedPart, ...]
-    folder: str
-    sets_unsure_apart: bool
-
-    @property
-    def record(self) -> str:
-        return f"{self.folder}/writer-{self.number}.json"
-
-    def _pieces(self) -> Iterator[tuple[CleanedPart, int]]:
-        return ((part, piece) for part in self.parts for piece in range(part.read()[0]))
-
-    def hashes_by_bucket(self, buckets: int) -> Iterator[tuple[int, tuple[int, bytes, bytes]]]:
-        """A place counts this writer's sentences."""
-        start = 0
-        for part, piece in self._pieces():
-            hashes = part.hashes(piece)
-            order = np.argsort(hashes % buckets, kind="stable")
-            ends = np.searchsorted(hashes[order] % buckets, np.arange(1, buckets))
-            for bucket, rows in enumerate(np.split(order, ends)):
-                if len(rows):
-                    yield bucket, (self.number, hashes[rows].tobytes(), (rows + start).tobytes())
-            start += len(hashes)
-
-    def write(self, duplicates: Iterable[bytes]) -> None:
-        dropped = np.sort(np.frombuffer(b"".join(duplicates), np.int64))
-        shards, tally, start = _Shards(self.folder, self.number), Tally(), 0
-        for part, piece in self._pieces():
-            rows = list(part.sentences(piece))
-            is_duplicate = np.zeros(len(rows), bool)
-            first, last = np.searchsorted(dropped, [start, start + len(rows)])
-            is_duplicate[dropped[first:last] - start] = True
-            start += len(rows)
-            found: dict[tuple[str, bool], list[str]] = collections.defaultdict(list)
-            for (language, text), again in zip(rows, is_duplicate.tolist(), strict=True):
-                found[language, again].append(text)
-            for (language, again), texts in found.items():
-                is_apart = language == UNKNOWN and self.sets_unsure_apart
-                tally.add(language, DUPLICATE if again else UNSURE if is_apart else KEPT, texts)
-                if not again:
-                    shards.add(UNSURE_FOLDER if is_apart else language, texts)
-        record = {"shards": shards.finish(), "tally": dataclasses.asdict(tally)}
-        storage.write_json(self.record, record)
-
-
-class _Shards:
-    def __init__(self, folder: str, writer: int) -> None:
-        self._folder, self._writer = folder, writer
-        self._waiting: dict[str, list[str]] = collections.defaultdict(list)
-        self._sizes: collections.Counter[str] = collections.Counter()
-        self._written: dict[str, int] = {}
-
-    def add(self, language: str, texts: list[str]) -> None:
-        self._waiting[language] += texts
-        self._sizes[language] += sum(map(len, texts))
-        largest, size = self._sizes.most_common(1)[0]
-        if size >= SHARD_CHARACTERS or self._sizes.total() >= _WAITING_CHARACTERS:
-            self._flush(largest)
-
-    def _flush(self, language: str) -> None:
-        name = f"{language}/{self._writer:05d}-{len(self._written):05d}.txt"
-        texts = self._waiting.pop(language)
-        storage.write_bytes(f"{self._folder}/{name}", "\n".join([*texts, ""]).encode())
-        self._written[name] = len(texts)
-        del self._sizes[language]
-
-    def finish(self) -> dict[str, int]:
-        """The number of sentences in each shard."""
-        for language in sorted(self._waiting):
-            self._flush(language)
-        return self._written
-
-
-def later_copies(found: Iterable[tuple[int, bytes, bytes]]) -> Iterator[tuple[int, bytes]]:
-    """By writer, the places of all sentences of a bucket but the first with each hash."""
-    numbers, hash_blocks, place_blocks = zip(*found, strict=True)
-    hashes = np.frombuffer(b"".join(hash_blocks), np.uint64)
-    places = np.frombuffer(b"".join(place_blocks), np.int64)
-    writers = np.repeat(numbers, [len(block) // 8 for block in hash_blocks])
-    order = np.lexsort((places, writers, hashes))
-    later = order[1:][hashes[order[1:]] == hashes[order[:-1]]]
-    later = later[np.argsort(writers[later])]
-    for rows in np.split(later, np.flatnonzero(np.diff(writers[later])) + 1):
-        if len(rows):
-            yield int(writers[rows[0]]), places[rows].tobytes()
-
-
-def writers_of(inputs: Sequence[CleanInput], folder: str) -> list[Writer]:
-    """They depend on the inputs alone, so every runner writes the same shards."""
-    groups: list[list[CleanedPart]] = []
-    size = WRITER_BYTES
-    for task in inputs:
-        if size >= WRITER_BYTES:
-            groups.append([])
-            size = 0
-        groups[-1].append(task.part)
-        size += task.size
-    apart = inputs[0].recipe.how.identify_language
-    return [Writer(number, tuple(parts), folder, apart) for number, parts in enumerate(groups)]
-
-
-def _write(item: tuple[int, dict[str, Any]]) -> None:
-    for writer in item[1]["writer"]:
-        writer.write(item[1]["duplicates"])
+# A writer's number, the hashes of some of its sentences, and those sentences' int64 positions.
+_HashBlock = tuple[int, bytes, bytes]
 
 
 def run_pipeline(
-    inputs: Sequence[CleanInput], to_do: Sequence[CleanInput], writers: Sequence[Writer], on: Beam
+    tasks: Sequence[CleaningTask],
+    unfinished: Sequence[CleaningTask],
+    writers: Sequence[ShardWriter],
+    beam: Beam,
 ) -> None:
-    buckets = min(_BUCKETS, 1 + sum(task.size for task in inputs) // BUCKET_BYTES)
-    if on.runner == "dask":
-        run_stages([Stage("Cleaning", "B", to_do)], on)
-        to_do = []
-    with on.pipeline([task.output for task in to_do]) as pipeline:
-        import apache_beam as beam
+    """Runs cleaning, deduplication by hash, and the writing of shards as one Beam pipeline.
 
-        cleaned = [beam.pvalue.AsIter(add_tasks(pipeline, "Clean", to_do))] if to_do else []
-        ready = (
+    Args:
+        tasks: The task of every input.
+        unfinished: Those of them whose parts do not exist yet.
+        writers: The writers of all the parts.
+        beam: Where to run.
+    """
+    if beam.runner == "dask":
+        # Dask's runner would clean everything again for each step that waits for it.
+        run_stages([Stage("Cleaning", "B", unfinished)], beam)
+        unfinished = []
+    buckets = min(_MAX_BUCKETS, 1 + sum(task.size for task in tasks) // BUCKET_BYTES)
+    deduplicates = tasks[0].plan.settings.deduplicate
+
+    def hash_blocks(writer: ShardWriter) -> Iterable[tuple[int, _HashBlock]]:
+        """Gives a writer's hashes by bucket, or none if deduplication is switched off."""
+        return _hashes_by_bucket(writer, buckets) if deduplicates else ()
+
+    with beam.pipeline([task.output for task in unfinished]) as pipeline:
+        # Beam's own start-up has to come first, to keep its import quiet.
+        import apache_beam
+
+        # A side input makes a step wait until that collection is complete.
+        waits_for = []
+        if unfinished:
+            waits_for.append(apache_beam.pvalue.AsIter(add_tasks(pipeline, "Clean", unfinished)))
+        numbered_writers = (
             pipeline
-            | "List writers" >> beam.Create(writers, reshuffle=True)
-            | "Wait for the parts" >> beam.Map(lambda writer, *_: (writer.number, writer), *cleaned)
+            | "List writers" >> apache_beam.Create(writers, reshuffle=True)
+            | "Wait for the parts"
+            >> apache_beam.Map(lambda writer, *_: (writer.number, writer), *waits_for)
         )
-        hashed = buckets if inputs[0].recipe.how.deduplicate else 0
         duplicates = (
-            ready
-            | "Hash" >> beam.FlatMapTuple(lambda _, w: w.hashes_by_bucket(hashed) if hashed else ())
-            | "Bring equal hashes together" >> beam.GroupByKey()
-            | "Find duplicates" >> beam.FlatMapTuple(lambda _, found: later_copies(found))
+            numbered_writers
+            | "Hash" >> apache_beam.FlatMapTuple(lambda _, writer: hash_blocks(writer))
+            | "Group by bucket" >> apache_beam.GroupByKey()
+            | "Find duplicates"
+            >> apache_beam.FlatMapTuple(lambda _, blocks: _find_duplicates(blocks))
         )
         _ = (
-            {"writer": ready, "duplicates": duplicates}
-            | "Tell the writers" >> beam.CoGroupByKey()
-            | "Write shards" >> beam.Map(_write)
+            {"writer": numbered_writers, "duplicates": duplicates}
+            | "Group by writer" >> apache_beam.CoGroupByKey()
+            | "Write shards" >> apache_beam.Map(_write_shards)
         )
+
+
+def _hashes_by_bucket(writer: ShardWriter, buckets: int) -> Iterator[tuple[int, _HashBlock]]:
+    """Partitions a writer's sentence hashes modulo `buckets`, and yields each with its bucket."""
+    start = 0
+    for part, chunk in writer.chunks():
+        hashes = part.read_hashes(chunk)
+        bucket_of_hash = hashes % buckets
+        order = np.argsort(bucket_of_hash, kind="stable")
+        bucket_starts = np.searchsorted(bucket_of_hash[order], np.arange(1, buckets))
+        for bucket, rows in enumerate(np.split(order, bucket_starts)):
+            if len(rows):
+                yield bucket, (writer.number, hashes[rows].tobytes(), (rows + start).tobytes())
+        start += len(hashes)
+
+
+def _find_duplicates(blocks: Iterable[_HashBlock]) -> Iterator[tuple[int, bytes]]:
+    """Sorts one bucket by hash, and finds every sentence but the first with each hash.
+
+    Yields:
+        A writer's number, and the int64 positions of its duplicates in this bucket.
+    """
+    writer_numbers, hash_blocks, position_blocks = zip(*blocks, strict=True)
+    hashes = np.frombuffer(b"".join(hash_blocks), HASH_DTYPE)
+    positions = np.frombuffer(b"".join(position_blocks), np.int64)
+    block_sizes = [len(block) // HASH_DTYPE.itemsize for block in hash_blocks]
+    writers = np.repeat(writer_numbers, block_sizes)
+
+    # By hash, and then in the corpus's order, so that the first occurrence is the one that stays.
+    order = np.lexsort((positions, writers, hashes))
+    repeats_previous = hashes[order[1:]] == hashes[order[:-1]]
+    duplicates = order[1:][repeats_previous]
+
+    duplicates = duplicates[np.argsort(writers[duplicates])]
+    writer_changes = np.flatnonzero(np.diff(writers[duplicates])) + 1
+    for rows in np.split(duplicates, writer_changes):
+        if len(rows):
+            yield int(writers[rows[0]]), positions[rows].tobytes()
+
+
+def _write_shards(joined: tuple[int, dict[str, Any]]) -> None:
+    """Runs one writer, which Beam's CoGroupByKey has joined with its duplicates' positions."""
+    _, values = joined
+    duplicates = np.sort(np.frombuffer(b"".join(values["duplicates"]), np.int64))
+    for writer in values["writer"]:
+        writer.write(duplicates)

@@ -1,4 +1,4 @@
-"""The paper's figure 2: how many sentences and pairs each language has."""
+"""`corpus stats`: how many sentences and pairs each language has, as in the paper's figure 2."""
 
 import collections
 from collections.abc import Sequence
@@ -11,8 +11,23 @@ from labse_jax.jobs.corpus.options import CountOptions
 from labse_jax.jobs.shared_options import Table
 
 
-def count_by_language(groups: Sequence[Group], reading: Reading) -> list[dict[str, Any]]:
-    """As in the paper, a pair with English counts for its other language alone."""
+def count(options: CountOptions) -> Table:
+    """Runs `corpus stats`: counts each language's sentences and pairs, and may plot them."""
+    if options.plot:
+        # A wrong file extension is refused before the work.
+        figures.picture_format(options.plot)
+    reading = Reading(options.skip_bad_rows, options.encoding, SKIP_HINT)
+    rows = _count_by_language(gather_groups(options.pairs, options.mono), reading)
+    if options.plot:
+        figures.draw_corpus_sizes(rows, options.plot)
+    return Table(rows)
+
+
+def _count_by_language(groups: Sequence[Group], reading: Reading) -> list[dict[str, Any]]:
+    """Reads all the text to count each language's sentences and pairs, largest language first.
+
+    As in the paper, a pair with English counts only for its other language.
+    """
     monolingual: collections.Counter[str] = collections.Counter()
     bilingual: collections.Counter[str] = collections.Counter()
     for group in groups:
@@ -20,19 +35,14 @@ def count_by_language(groups: Sequence[Group], reading: Reading) -> list[dict[st
         if len(group.languages) == 1:
             monolingual[group.languages[0]] += rows
         else:
-            bilingual.update(dict.fromkeys(set(group.languages) - {"en"} or {"en"}, rows))
-    order = sorted({*monolingual, *bilingual}, key=lambda x: (-monolingual[x], -bilingual[x], x))
+            not_english = set(group.languages) - {"en"}
+            for language in not_english or {"en"}:
+                bilingual[language] += rows
+    languages = sorted(
+        {*monolingual, *bilingual},
+        key=lambda language: (-monolingual[language], -bilingual[language], language),
+    )
     return [
-        {"language": x, "monolingual": monolingual[x], "bilingual": bilingual[x]} for x in order
+        {"language": code, "monolingual": monolingual[code], "bilingual": bilingual[code]}
+        for code in languages
     ]
-
-
-def count(options: CountOptions) -> Table:
-    """Runs the `corpus stats` command."""
-    if options.plot:
-        figures.picture_format(options.plot)
-    reading = Reading(options.skip_bad_rows, options.encoding, SKIP_HINT)
-    rows = count_by_language(gather_groups(options.pairs, options.mono), reading)
-    if options.plot:
-        figures.draw_corpus_sizes(rows, options.plot)
-    return Table(rows)

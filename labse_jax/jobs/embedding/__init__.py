@@ -1,1 +1,1 @@
-"""`embed`."""
+"""The `embed` command."""

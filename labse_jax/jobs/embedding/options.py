@@ -1,4 +1,4 @@
-"""What `embed` takes and gives."""
+"""The options and the result of `embed`."""
 
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Literal
@@ -12,7 +12,17 @@ InputLines = Annotated[
 
 
 @dataclass(frozen=True)
-class Embedded:
+class EmbeddedFile:
+    """The result of `embed`.
+
+    Attributes:
+        output: The file of vectors.
+        rows: Its number of rows, one for each line of the input.
+        dimension: Its number of columns.
+        truncated: How many lines were cut to the model's length.
+        unreadable: How many lines are mostly in characters that the model does not know.
+    """
+
     output: str
     rows: int
     dimension: int
@@ -20,11 +30,12 @@ class Embedded:
     unreadable: int
 
     def __str__(self) -> str:
+        """Returns nothing to print, since standard output may hold the vectors."""
         return ""
 
 
 @dataclass(frozen=True)
-class EmbedOptions(EncoderOptions, Options[Embedded]):
+class EmbedOptions(EncoderOptions, Options[EmbeddedFile]):
     """Embed a text file: row i of the output is line i. The same command again resumes it."""
 
     input: InputLines

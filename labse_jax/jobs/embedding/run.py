@@ -1,19 +1,11 @@
-"""A text file to a file of vectors: streamed, in flat memory, and resumable."""
+"""`embed`: encodes a text file into a file of vectors, in constant memory, and resumably."""
 
-import contextlib
 import hashlib
-import io
 import itertools
 import logging
-import os
-import shutil
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
 
 from labse_jax import storage
 from labse_jax.display.progress import progress_bar
@@ -23,9 +15,10 @@ from labse_jax.formats.registry import PLAIN_TEXT, format_of
 from labse_jax.formats.source_rows import read_in_place
 from labse_jax.formats.sources import parse_source
 from labse_jax.inference.text_embedder import TextEmbedder, counted
-from labse_jax.jobs.embedding.options import Embedded, EmbedOptions
+from labse_jax.jobs.embedding.options import EmbeddedFile, EmbedOptions
+from labse_jax.jobs.embedding.resumable import open_vector_writer
 
-FORMAT = 1
+# A window is the lines that are held, encoded and saved together. Its limits are set by judgement.
 WINDOW_LINES = 4096
 _WINDOW_CHARACTERS = 32 << 20
 
@@ -34,7 +27,14 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Survey:
-    """The input after one quick reading, which finds a bad line before the slow work starts."""
+    """An input text that has been read through once, and is known to have no bad line.
+
+    Attributes:
+        path: The input, as the user named it.
+        lines: Its number of lines.
+        digest: The SHA-256 of its lines, by which a rerun knows that it is the same text.
+        encodings: The values of `--encoding`.
+    """
 
     path: str
     lines: int
@@ -42,12 +42,39 @@ class Survey:
     encodings: Sequence[str]
 
     def read(self) -> Iterator[str]:
+        """Reads the lines again, including the blank ones."""
         return read_in_place(self.path, self.encodings)
 
 
+def embed(options: EmbedOptions) -> EmbeddedFile:
+    """Runs `embed`: writes the sentence embedding of each input line as one row of the output."""
+    output = options.output
+    _check_output_name(output)
+    source = survey(options.input, output, options.encoding)
+    embedder = options.embedder()
+    with progress_bar(source.lines, " lines") as bar:
+        truncated, unreadable = embed_file(source, embedder, output, options.dtype, bar.update)
+    embedder.warn(truncated, unreadable)
+    dimension = embedder.dimension
+    log.info("Wrote %s x %d %s to %s", f"{source.lines:,}", dimension, options.dtype, output)
+    return EmbeddedFile(output, source.lines, dimension, truncated, unreadable)
+
+
+def _check_output_name(output: str) -> None:
+    """Refuses to write vectors to a terminal, or under the extension of text or of compression."""
+    names_text = format_of(output) is not PLAIN_TEXT or extension(output) == ".txt"
+    require(
+        not (names_text or is_compressed(output)),
+        f"{output}: vectors are written as .npy, or as raw rows to a name such as .bin",
+    )
+    require(output != storage.STANDARD or not sys.stdout.isatty(), "vectors do not fit a terminal")
+
+
 def survey(path: str, output: str, encodings: Sequence[str] = ()) -> Survey:
+    """Counts and hashes an input's lines, so that a bad line or `output` fails before slow work."""
     storage.require_writable([output], parse_source(path, 1).paths)
-    digest, lines = hashlib.sha256(), 0
+    digest = hashlib.sha256()
+    lines = 0
     for line in read_in_place(path, encodings):
         digest.update(line.encode() + b"\0")
         lines += 1
@@ -55,50 +82,18 @@ def survey(path: str, output: str, encodings: Sequence[str] = ()) -> Survey:
 
 
 def windows(lines: Iterator[str]) -> Iterator[list[str]]:
-    window, characters = [], 0
+    """Groups lines into lists of `WINDOW_LINES`, or fewer if they are very long."""
+    window = []
+    characters = 0
     for line in lines:
         window.append(line)
         characters += len(line)
         if len(window) == WINDOW_LINES or characters > _WINDOW_CHARACTERS:
             yield window
-            window, characters = [], 0
+            window = []
+            characters = 0
     if window:
         yield window
-
-
-def _header(output: str, shape: tuple[int, int], dtype: np.dtype) -> bytes:
-    """NumPy's header for `.npy`; LASER's raw files have none."""
-    header = io.BytesIO()
-    if output == storage.STANDARD or output.lower().endswith(".npy"):
-        description = {"descr": dtype.str, "fortran_order": False, "shape": shape}
-        np.lib.format.write_array_header_1_0(header, description)
-    return header.getvalue()
-
-
-@contextlib.contextmanager
-def _partial_file(output: str) -> Iterator[str]:
-    """Where the rows gather until they are all there. For a bucket, that is a local file."""
-    if storage.is_stream(output):
-        with tempfile.TemporaryDirectory() as scratch:
-            yield f"{scratch}/rows"
-            with open(f"{scratch}/rows", "rb") as rows, storage.whole_file(output) as stream:
-                shutil.copyfileobj(rows, stream)
-        return
-    partial = storage.real(output) + storage.PARTIAL_SUFFIX
-    if storage.is_remote(output):
-        name = hashlib.sha256(output.encode()).hexdigest()[:16]
-        partial = os.path.join(tempfile.gettempdir(), f"labse-jax-{name}{storage.PARTIAL_SUFFIX}")
-    os.makedirs(os.path.dirname(partial), exist_ok=True)
-    with storage.exclusively(f"{partial}.lock", f"another process is writing {output}"):
-        yield partial
-        if storage.is_remote(output):
-            storage.filesystem(output).put_file(partial, output)
-            os.remove(partial)
-        else:
-            os.replace(partial, storage.real(output))
-        for ending in (".json", ".lock"):
-            with contextlib.suppress(FileNotFoundError):
-                os.remove(partial + ending)
 
 
 def embed_file(
@@ -107,64 +102,30 @@ def embed_file(
     output: str,
     dtype: str,
     advance: Callable[[int], object],
-    blanks_unreadable: bool = False,
+    zero_unreadable: bool = False,
 ) -> tuple[int, int]:
-    """Row i of `output` is line i. Returns how many lines were truncated, and unreadable."""
-    stored, dimension = np.dtype(dtype).newbyteorder("<"), embedder.dimension
-    header = _header(output, (source.lines, dimension), stored)
+    """Encodes line i of a text into row i of a file, resuming an interrupted run of the same job.
+
+    Args:
+        source: The text.
+        embedder: The encoder.
+        output: A `.npy` file, a file of raw rows, or `-`.
+        dtype: `float32` or `float16`.
+        advance: Called with the number of lines that have just been finished.
+        zero_unreadable: Whether a line that is mostly unknown to the tokenizer gets zeros.
+
+    Returns:
+        How many lines were truncated, and how many were unreadable.
+    """
+    dimension = embedder.dimension
     job = [source.digest, embedder.model.fingerprint(), embedder.precision, dtype, dimension]
-    with storage.naming(output), _partial_file(output) as partial, open(partial, "ab") as file:
-        progress: dict[str, Any] = {
-            "format": FORMAT,
-            "job": job,
-            "rows": 0,
-            "bytes": 0,
-            "truncated": 0,
-            "unreadable": 0,
-        }
-        if storage.exists(f"{partial}.json"):
-            saved = storage.read_versioned(f"{partial}.json", FORMAT)
-            if saved["job"] == job and saved["bytes"] <= file.tell():
-                progress = saved
-                log.info("Resuming after line %s", f"{saved['rows']:,}")
-        storage.write_json(f"{partial}.json", progress)
-        file.truncate(progress["bytes"])
-        if not progress["bytes"]:
-            file.write(header)
-        rest = itertools.islice(source.read(), progress["rows"], None)
-        advance(progress["rows"])
-        for vectors, faults in embedder.embed_windows(windows(rest), advance):
-            vectors[faults["unreadable"] & blanks_unreadable] = 0
-            require(
-                np.abs(vectors).max() <= np.finfo(stored).max,
-                f"the model's vectors are too large for {dtype}",
-            )
-            file.write(vectors.astype(stored).tobytes())
-            file.flush()
-            os.fsync(file.fileno())
-            progress["rows"] += len(vectors)
-            for name, count in zip(("truncated", "unreadable"), counted(faults), strict=True):
-                progress[name] += count
-            progress["bytes"] = len(header) + progress["rows"] * dimension * stored.itemsize
-            storage.write_json(f"{partial}.json", progress)
-        file.flush()
-        require(progress["rows"] == source.lines, f"{source.path} changed while it was embedded")
-    return progress["truncated"], progress["unreadable"]
-
-
-def embed(options: EmbedOptions) -> Embedded:
-    output = options.output
-    require(
-        format_of(output) is PLAIN_TEXT
-        and extension(output) != ".txt"
-        and not is_compressed(output),
-        f"{output}: vectors are written as .npy, or as raw rows to a name such as .bin",
-    )
-    require(output != storage.STANDARD or not sys.stdout.isatty(), "vectors do not fit a terminal")
-    source, embedder = survey(options.input, options.output, options.encoding), options.embedder()
-    with progress_bar(source.lines, " lines") as bar:
-        faults = embed_file(source, embedder, options.output, options.dtype, bar.update)
-    embedder.warn(*faults)
-    width = embedder.dimension
-    log.info("Wrote %s x %d %s to %s", f"{source.lines:,}", width, options.dtype, options.output)
-    return Embedded(options.output, source.lines, width, *faults)
+    with open_vector_writer(output, (source.lines, dimension), dtype, job) as writer:
+        progress = writer.progress
+        advance(progress.rows)
+        remaining = itertools.islice(source.read(), progress.rows, None)
+        for vectors, faults in embedder.embed_windows(windows(remaining), advance):
+            if zero_unreadable:
+                vectors[faults["unreadable"]] = 0
+            writer.append(vectors, *counted(faults))
+        require(progress.rows == source.lines, f"{source.path} changed while it was embedded")
+    return progress.truncated, progress.unreadable

@@ -1,4 +1,4 @@
-"""What `eval` takes."""
+"""The options and the result of `eval`."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -20,7 +20,18 @@ _SHOWN_ERRORS = 5
 
 @dataclass(frozen=True)
 class Evaluated:
-    """Named tables of rows. A row's first entry is its label, and `paper` is a published figure."""
+    """The result of `eval`.
+
+    Attributes:
+        model: The model's name.
+        benchmark: The benchmark's name.
+        metric: The column that holds the main score.
+        title: A line that says what was measured.
+        tables: Rows by the table's name. A row's first entry is its label, and its `paper` is the
+            LaBSE paper's figure.
+        notes: What a reader should know, such as where the data is not the paper's.
+        errors: For `pairs`, every wrong retrieval: `model`, `query`, `expected` and `retrieved`.
+    """
 
     model: str
     benchmark: str
@@ -31,17 +42,27 @@ class Evaluated:
     errors: list[dict[str, str]] = field(default_factory=list, repr=False)
 
     def as_json(self) -> Any:
+        """Returns all attributes, for `--json`."""
         return vars(self)
 
     def __str__(self) -> str:
-        tables = (f"{name.capitalize()}\n{plain_table(rows)}" for name, rows in self.tables.items())
-        parts = [self.title, *tables, "\n".join(self.notes)]
+        """Formats the title, the tables, the notes and each model's first errors for a terminal."""
+        paragraphs = [self.title]
+        for name, rows in self.tables.items():
+            paragraphs.append(f"{name.capitalize()}\n{plain_table(rows)}")
+        if self.notes:
+            paragraphs.append("\n".join(self.notes))
         for model in dict.fromkeys(error["model"] for error in self.errors):
-            parts.append(f"The first errors of {printable(model)} (--json has them all)")
-            for error in [x for x in self.errors if x["model"] == model][:_SHOWN_ERRORS]:
-                lines = ("query", "expected", "retrieved")
-                parts.append("\n".join(f"  {key:10}{printable(error[key])}" for key in lines))
-        return "\n\n".join(filter(None, parts))
+            paragraphs.append(f"The first errors of {printable(model)} (--json has them all)")
+            errors = [error for error in self.errors if error["model"] == model]
+            paragraphs += map(_format_error, errors[:_SHOWN_ERRORS])
+        return "\n\n".join(paragraphs)
+
+
+def _format_error(error: dict[str, str]) -> str:
+    """Formats one wrong retrieval as three lines: the query, what was expected and what came."""
+    keys = ("query", "expected", "retrieved")
+    return "\n".join(f"  {key:10}{printable(error[key])}" for key in keys)
 
 
 @dataclass(frozen=True)
@@ -68,12 +89,14 @@ class EvaluateOptions(EncoderOptions, Options[Evaluated]):
     plot: Plot = None
 
     def check(self) -> None:
+        """Refuses the options that the chosen benchmark does not take."""
         require(
             self.benchmark == "qe" or not (self.split or self.match_words),
             "--split and --match_words are for qe",
         )
+        max_other_models = 1 if self.benchmark == "qe" else 0
         require(
-            self.benchmark == "pairs" or len(self.against or ()) <= (self.benchmark == "qe"),
+            self.benchmark == "pairs" or len(self.against or ()) <= max_other_models,
             "--against is for qe, which takes one model, and for pairs",
         )
         require(

@@ -1,9 +1,11 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from labse_jax import jobs
 from labse_jax.formats.corpus_folder import parse_monolingual
-from labse_jax.jobs.corpus import parts, pipeline
+from labse_jax.jobs.corpus import parts, pipeline, shards
 from tests.corpus.pages import ENGLISH, PROSE, dump, html, many_sentences, warc_record, wiki_page
 from tests.processes import run_command
 from tests.samples import TINY_GIN, weights_of
@@ -31,11 +33,14 @@ def inputs(tmp_path):
     (tmp_path / "in").mkdir()
     pages = [warc_record(html(PROSE[language]), True) for language in ("en", "de", "de", "th")]
     (tmp_path / "in/a.warc.gz").write_bytes(b"".join([*pages, pages[0][:-80]]))
-    (tmp_path / "in/b.xml").write_text(dump(*map(wiki_page, [ENGLISH[0], PROSE["zh"][0], UNSURE])))
+    (tmp_path / "in/b.xml").write_text(
+        dump(*map(wiki_page, [ENGLISH[0], PROSE["zh"][0], UNSURE])), "utf-8"
+    )
     return "in"
 
 
 def texts_in(folder):
+    """Reads a corpus's sentences by language."""
     found = {}
     for shard in sorted(folder.glob("*/*.txt")):
         found.setdefault(shard.parent.name, []).extend(shard.read_text("utf-8").splitlines())
@@ -48,21 +53,22 @@ def test_sentences_land_once_under_their_language_and_the_rest_is_reported(clean
     assert status == 0 and texts_in(out) == kept | {"_unsure": [UNSURE]}
     assert "Skipped in/a.warc.gz, compressed byte" in errors and "1 damaged" in output
     assert "classifier was skipped" in output and "1 sentence(s) whose language is unsure" in output
-    outcomes = json.loads((out / "corpus.json").read_text())["tally"]["outcomes"]
+    outcomes = json.loads((out / "corpus.json").read_text("utf-8"))["tally"]["outcomes"]
     assert {name: entry[0] for name, entry in outcomes["de"].items()} == {
         "outside the main content": 4,
         "duplicate": 3,
         "kept": 3,
     }
-    page = (out / "report.html").read_text()
+    page = (out / "report.html").read_text("utf-8")
     assert "classifier was skipped" in page and "About us" in page and "German" in page
     assert {source.languages[0] for source in parse_monolingual(str(out))} == set(kept)
 
 
-def test_duplicates_go_across_inputs_pieces_buckets_and_writers(clean, out, tmp_path, monkeypatch):
-    monkeypatch.setattr(parts, "PIECE_BYTES", 3000)
-    for name in ("WRITER_BYTES", "BUCKET_BYTES", "SHARD_CHARACTERS"):
-        monkeypatch.setattr(pipeline, name, 15_000 if name == "WRITER_BYTES" else 5000)
+def test_duplicates_go_across_inputs_chunks_buckets_and_writers(clean, out, tmp_path, monkeypatch):
+    monkeypatch.setattr(parts, "CHUNK_BYTES", 3000)
+    monkeypatch.setattr(pipeline, "BUCKET_BYTES", 5000)
+    monkeypatch.setattr(shards, "WRITER_BYTES", 15_000)
+    monkeypatch.setattr(shards, "SHARD_CHARACTERS", 5000)
     files = [many_sentences(200, seed) * 2 for seed in (0, 1, 2, 1, 3)]
     for number, lines in enumerate(files):
         (tmp_path / f"{number}.txt").write_text("\n".join(lines))
@@ -93,6 +99,12 @@ def test_a_rerun_redoes_no_finished_input(cli, clean, inputs, out, monkeypatch):
     assert seen == ["in/a.warc.gz", "in/b.xml", "in/b.xml"]
     (out / "corpus.json").unlink()
     assert "unfinished" in cli("corpus", "stats", f"--mono={out}")[2]
+
+
+def test_cleaning_may_run_outside_the_main_thread(inputs, out):
+    with ThreadPoolExecutor(1) as pool:
+        result = pool.submit(jobs.corpus_clean, inputs, output=out, processes=1).result()
+    assert result.documents and texts_in(out)["en"] == ENGLISH
 
 
 def test_a_corpus_may_lie_in_a_bucket(cli, clean, inputs, bucket):
@@ -156,7 +168,9 @@ def test_from_a_warc_file_and_a_dump_to_a_pretrained_model(clean, out, tmp_path)
     prose = many_sentences(700)
     pages = [html(prose[n : n + 10]) for n in range(0, 500, 10)]
     (tmp_path / "a.warc.gz").write_bytes(b"".join(warc_record(page, True) for page in pages))
-    (tmp_path / "b.xml").write_text(dump(*map(wiki_page, [*prose[400:], " ".join(PROSE["de"])])))
+    (tmp_path / "b.xml").write_text(
+        dump(*map(wiki_page, [*prose[400:], " ".join(PROSE["de"])])), "utf-8"
+    )
     _, errors = run_command("corpus", "clean", "a.warc.gz", "b.xml", "--output=c", "--processes=2")
     assert errors == "Cleaning 2 input(s)\n"
     assert clean("a.warc.gz", "b.xml")[0] == 0
