@@ -90,9 +90,9 @@ def pair_documents(
 def _document_embeddings(load: LoadDocument, weights: Sequence[np.ndarray]) -> np.ndarray:
     """Embeds each document as the sum of its sentence embeddings, weighted by length and rarity."""
     embeddings = []
-    for index, boilerplate_weights in enumerate(weights):
+    for index, rarity in enumerate(weights):
         document = load(index)
-        sentence_weights = (boilerplate_weights * np.sqrt(document.lengths)).astype(np.float32)
+        sentence_weights = (rarity * np.sqrt(document.lengths)).astype(np.float32)
         embeddings.append(unit_rows(sentence_weights @ document.vectors))
     return np.stack(embeddings)
 
