@@ -50,7 +50,7 @@ def region_of(code: str) -> str | None:
 
 
 def is_same_language(first: str, second: str) -> bool:
-    """Compares two canonical codes, ignoring scripts and accepting near synonyms (`no`, `nb`)."""
+    """Tells whether two canonical codes are one language in any script, as `no` and `nb` are."""
     first = first.partition("_")[0]
     second = second.partition("_")[0]
     if first == second:

@@ -171,7 +171,7 @@ def with_decoys(
     """
 
     def mine(for_decoys: bool) -> MinedPairs:
-        """Runs `retrieve` on the k neighbours that count for real pairs, or for decoys."""
+        """Mines pairs by margin score from the k neighbours for real pairs, or those for decoys."""
         return retrieve(
             considered(forward, for_decoys), considered(backward, for_decoys), margin, retrieval
         )

@@ -186,7 +186,7 @@ def _padded_shard_rows(rows: int, shards: int, block: int) -> int:
 
 @functools.cache
 def _sharded_block_search(mesh: Mesh, k: int) -> Callable[..., tuple[_TopK, _TopK]]:
-    """Compiles `_search_block` for a left block sharded by rows, and a replicated right block."""
+    """Compiles the top-k search of a block, with its left side sharded and its right replicated."""
     sharded, replicated = PartitionSpec("data"), PartitionSpec()
     return jax.jit(
         jax.shard_map(

@@ -79,7 +79,7 @@ def ends_a_sentence(line: str) -> bool:
 
 
 def has_enough_words(line: str, minimum: int) -> bool:
-    """Compares a line's word count with `minimum`. Scripts without spaces count by characters."""
+    """Tells whether a line has `minimum` words. Scripts without spaces count by characters."""
     spaces = line.count(" ")
     if spaces + 1 >= minimum:
         return True

@@ -97,7 +97,7 @@ def best_threshold(cosines: np.ndarray, correct: np.ndarray, gold_pairs: int) ->
 
 
 def _score_matches(matches: Matches, gold: set[tuple[int, int]]) -> TableRow:
-    """Runs `best_threshold` on the candidates that pair each query with its nearest neighbour."""
+    """Pairs each query with its nearest neighbour, and scores those pairs at their best F1."""
     correct = np.array([pair in gold for pair in enumerate(matches.nearest.tolist())])
     return best_threshold(matches.cosine, correct, len(gold))
 

@@ -187,7 +187,7 @@ def _bootstrap_correlations(
 def _rows_with_intervals(
     sets: Sequence[RatedTranslations], column: str, values: np.ndarray
 ) -> list[TableRow]:
-    """Turns values shaped as `_bootstrap_correlations`' into rows with 95% percentile intervals."""
+    """Makes a row of each set's estimate and 95% interval, from values [sets + 1, 1 + samples]."""
     labels = [*(rated.pair for rated in sets), "mean"]
     estimates = values[:, 0].tolist()
     lows, highs = np.quantile(values[:, 1:], [0.025, 0.975], axis=1).tolist()

@@ -102,7 +102,7 @@ def refuse_unknown_header(path: str, rows: list[SplitLine], wanted: Wanted) -> N
 def _columns_named_by(
     cells: list[str], chosen: list[int], wanted: Wanted, place: str
 ) -> tuple[int, ...]:
-    """Runs `find_columns` on a row, or only on its `chosen` cells, whose order it then checks."""
+    """Finds the wanted columns that a row names, and refuses `chosen` ones in the wrong order."""
     if not chosen:
         return find_columns(filled_cells(cells), wanted) or ()
     # Other columns may hold language codes in every row, so only the chosen ones can tell.

@@ -141,7 +141,7 @@ def sentence_features(
 
 
 def _embed_all_runs(passage: Passage) -> np.ndarray:
-    """Embeds every run of 0 to `LONGEST_GROUP` sentences, from length-weighted prefix sums.
+    """Embeds every run of sentences that a group may hold, from length-weighted prefix sums.
 
     Returns:
         Unit vectors, [sizes * stops, dimension], ordered by the run's size and then by its stop.
@@ -168,7 +168,7 @@ def _similarity_table(source: Passage, target: Passage, calibration: Calibration
 def _measure_side(
     passage: Passage, table: np.ndarray, spans: np.ndarray, other_spans: np.ndarray
 ) -> _SideMeasures:
-    """Measures how well one side of each group fits the other, and what it could have instead.
+    """Computes, for one side of each group, its similarities and their margins over alternatives.
 
     Args:
         passage: This side's sentences.
@@ -294,7 +294,7 @@ def _count_inner_boundaries(cues: np.ndarray, spans: np.ndarray) -> Features:
 
 
 def _cues_of_spans(cues: np.ndarray, spans: np.ndarray) -> Features:
-    """Describes each span by the punctuation that its translation is likely to share.
+    """Looks up each span's opening and closing punctuation, and counts its quotes and questions.
 
     Returns:
         The ending cues of its last sentence; `opens_speech` of its first; `quotes`, whether it has

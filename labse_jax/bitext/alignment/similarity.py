@@ -52,7 +52,7 @@ def baseline_cosine(source: EmbeddedDocument, target: EmbeddedDocument) -> float
 
 
 def _sample_distinct(vectors: np.ndarray) -> np.ndarray:
-    """Takes evenly spaced rows, at most `_BASELINE_SAMPLE`, and drops repeats among them."""
+    """Takes a bounded sample of evenly spaced rows, and drops the repeats among them."""
     stride = math.ceil(len(vectors) / _BASELINE_SAMPLE)
     distinct = {vector.tobytes(): vector for vector in vectors[::stride]}
     return np.stack(list(distinct.values()))

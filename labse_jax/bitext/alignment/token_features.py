@@ -180,7 +180,7 @@ def _measure_coverage(
     spans: np.ndarray,
     other_spans: np.ndarray,
 ) -> _Coverage:
-    """Compares, in each group, one side's token matches inside the group with those outside it.
+    """Sums, for one side of each group, its tokens' best-match cosines inside and outside it.
 
     Args:
         tokens: This side's tokens.

@@ -101,7 +101,7 @@ def _read_head(path: str) -> bytes:
 
 
 def _detect_kind(path: str) -> str:
-    """Returns a key of `_SIGNATURES` by a file's first bytes or its extension, or else "plain"."""
+    """Names an input's kind, such as "warc", by its first bytes or extension, or else "plain"."""
     # Without the zeros of UTF-16, a byte-order mark and white space.
     head = _read_head(path).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
     for kind, signature in _SIGNATURES.items():
@@ -171,7 +171,7 @@ def _read_records(path: str, report_damage: ReportDamage, reading: Reading) -> I
 def _read_plain_text(
     path: str, report_damage: ReportDamage, reading: Reading
 ) -> Iterator[Document]:
-    """Yields consecutive non-blank lines as documents of about `_PLAIN_DOCUMENT_CHARACTERS`."""
+    """Groups consecutive non-blank lines into documents of a few thousand characters."""
     lines: list[str] = []
     characters = 0
     with _report_rest_as_lost(path, report_damage):

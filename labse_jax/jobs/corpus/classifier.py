@@ -144,13 +144,13 @@ def _sample_examples(pages: Iterator[Document]) -> list[_Example]:
 
 
 def _keep_lowest_hashes(examples: dict[str, _Example]) -> dict[str, _Example]:
-    """Keeps the `_MAX_EXAMPLES_PER_CLASS` examples whose texts have the lowest CRC-32."""
+    """Cuts one class down to its size limit, keeping the texts with the lowest CRC-32."""
     texts = sorted(examples, key=lambda text: zlib.crc32(text.encode()))
     return {text: examples[text] for text in texts[:_MAX_EXAMPLES_PER_CLASS]}
 
 
 def _languages_with_enough_examples(examples: Sequence[_Example]) -> frozenset[str]:
-    """Returns the identified languages that have `_MIN_EXAMPLES_PER_LANGUAGE` of both classes."""
+    """Counts examples by language, and returns the languages that have enough of both classes."""
     positives = collections.Counter(example.language for example in examples if example.is_main)
     negatives = collections.Counter(example.language for example in examples if not example.is_main)
     return frozenset(

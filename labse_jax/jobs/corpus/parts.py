@@ -138,7 +138,7 @@ class CleaningTask:
         advance(self.size)
 
     def _clean_in_chunks(self, reading: Reading, tally: Tally) -> Iterator[list[bytes]]:
-        """Yields the clean sentences as `language<TAB>text`, about `CHUNK_BYTES` at a time."""
+        """Cleans each document, and yields lines of `language<TAB>text` in bounded chunks."""
         cleaner = Cleaner(self.plan.settings, self.plan.bad_words, self.plan.load_classifier())
         lines: list[bytes] = []
         size = 0

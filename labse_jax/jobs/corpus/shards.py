@@ -130,7 +130,7 @@ class _ShardBuffer:
 
 
 def plan_writers(tasks: Sequence[CleaningTask], folder: str) -> list[ShardWriter]:
-    """Gives consecutive inputs to one writer until they have `WRITER_BYTES`.
+    """Divides the inputs among shard writers, greedily in order, up to a size for each writer.
 
     The division depends on the inputs alone, so every Beam runner writes the same shards.
     """

@@ -82,7 +82,7 @@ def survey(path: str, output: str, encodings: Sequence[str] = ()) -> Survey:
 
 
 def windows(lines: Iterator[str]) -> Iterator[list[str]]:
-    """Groups lines into lists of `WINDOW_LINES`, or fewer if they are very long."""
+    """Groups consecutive lines into batches that are limited in both lines and characters."""
     window = []
     characters = 0
     for line in lines:
