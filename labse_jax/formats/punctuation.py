@@ -15,8 +15,12 @@ TYPED_MARK = (
 _END = regex.compile(
     rf"(?rV1)(?:{MARK}|{TYPED_MARK}|…|[ཀགཤ][\u0f71-\u0f7d]?)[{regex.escape(CLOSERS)}\p{{Pe}}\s\p{{Cf}}]*\Z"
 )
-# A capital and no vowel, as in Mr., Bw. and M.: a title or an initial in any language.
-_TITLE = regex.compile(r"(?r)(?<![^\s(“„«\"])(?:[A-Z][b-df-hj-np-tv-xz]{0,3}|Prof|Sra|Mme)\.\Z")
+# A capital and no vowel, as in Mr., Bw. and M.: a title or an initial in any language. Oh., Hm. and
+# Shh. are interjections.
+_TITLE = regex.compile(
+    r"(?r)(?<![^\s(“„«\"])(?!(?:[AEOU]h+|[HM]m+|Um+|Shh+|Ok)\.)"
+    r"(?:[A-Z][b-df-hj-np-tv-xz]{0,3}|Prof|Sra|Mme)\.\Z"
+)
 # Only this many characters at the end of a text are matched.
 _TAIL_CHARACTERS = 12
 

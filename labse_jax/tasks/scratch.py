@@ -19,12 +19,12 @@ def scratch_folder(path: str, keep: bool) -> Iterator[str]:
     Unless `keep` is set, now or in an earlier run, it is deleted when the job has finished. After
     a failure it stays for the rerun, if it holds anything.
     """
-    folder, files = storage.absolute(path), storage.filesystem(path)
+    folder = storage.absolute(path)
     require(
         storage.is_unused_or_holds(folder, RECORD),
         f"{path} exists and holds other things; choose another --workdir",
     )
-    with contextlib.ExitStack() as stack:
+    with contextlib.ExitStack() as after_unlocking, contextlib.ExitStack() as stack:
         if not storage.is_remote(folder):
             os.makedirs(folder, exist_ok=True)
             refusal = f"another process is working in {path}"
@@ -39,7 +39,24 @@ def scratch_folder(path: str, keep: bool) -> Iterator[str]:
             finished = True
         finally:
             if not keep and (finished or set(storage.names_in(folder)) <= {RECORD, storage.LOCK}):
-                files.rm(folder, recursive=True)
+                _empty(folder)
+                after_unlocking.callback(_remove_emptied, folder)
+
+
+def _empty(folder: str) -> None:
+    """Deletes all in a folder but its lock, which Windows cannot delete while it is held."""
+    names = set(storage.names_in(folder)) - {storage.LOCK, RECORD}
+    # The record goes last, so that a folder which is half deleted is still known as ours.
+    for name in (*names, RECORD):
+        storage.filesystem(folder).rm(f"{folder}/{name}", recursive=True)
+
+
+def _remove_emptied(folder: str) -> None:
+    """Removes a local folder and its lock, unless another process has begun to work there."""
+    if not storage.is_remote(folder) and os.listdir(folder) == [storage.LOCK]:
+        with contextlib.suppress(OSError):
+            os.remove(f"{folder}/{storage.LOCK}")
+            os.rmdir(folder)
 
 
 def scratch_beside(output: str) -> contextlib.AbstractContextManager[str]:

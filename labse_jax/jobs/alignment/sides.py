@@ -15,7 +15,7 @@ from labse_jax.errors import UserError, require
 from labse_jax.formats import spacing
 from labse_jax.formats.sources import Source
 from labse_jax.formats.vector_files import Vectors
-from labse_jax.jobs.bitext.documents import read_sentences
+from labse_jax.jobs.bitext.documents import read_legible_sentences
 from labse_jax.jobs.bitext.job import Job
 from labse_jax.jobs.bitext.sentence_store import RowWriter, StoredRows
 from labse_jax.models.unit_vectors import unit_rows
@@ -67,7 +67,7 @@ class Side:
         side = cls(job.folder)
         for part in source.files:
             try:
-                side.add(part[0], read_sentences(source.only(part), job.reading, split, unwrap))
+                side.add(part[0], read_legible_sentences(source.only(part), job, split, unwrap))
             except (UserError, PermissionError) as error:
                 if not source.folder:
                     raise

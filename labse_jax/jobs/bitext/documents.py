@@ -1,15 +1,19 @@
 """The sentences of a file, be it a document, a table or lines of text."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from labse_jax.corpus.legibility import why_illegible
 from labse_jax.corpus.sentences import PlacedSentence, sentences_of
+from labse_jax.errors import require
 from labse_jax.formats import spacing
 from labse_jax.formats.documents.units import Unit
+from labse_jax.formats.files import extension
 from labse_jax.formats.reading import Reading
 from labse_jax.formats.registry import format_of
 from labse_jax.formats.source_rows import read_rows
 from labse_jax.formats.sources import Source
+from labse_jax.jobs.bitext.job import Job
 
 
 def _unwrapped(lines: Iterator[Unit]) -> Iterator[Unit]:
@@ -50,3 +54,17 @@ def read_sentences(
     else:
         lines = (Unit(row.texts[0], row.line) for row in read_rows(file, reading))
         yield from sentences_of_lines(lines, language, split, unwrap)
+
+
+def read_legible_sentences(
+    file: Source, job: Job, split: bool, unwrap: bool
+) -> Iterable[PlacedSentence]:
+    """Runs `read_sentences`, and refuses a PDF whose text the model's tokenizer finds garbled."""
+    sentences = read_sentences(file, job.reading, split, unwrap)
+    if extension(file.paths[0]) != ".pdf":
+        return sentences
+    listed = list(sentences)
+    tokenizer = job.encoder.embedder().model.tokenizer
+    cause = why_illegible((sentence.text for sentence in listed), tokenizer)
+    require(not cause, f"{file.paths[0]}: {cause}")
+    return listed

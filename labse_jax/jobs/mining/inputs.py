@@ -8,12 +8,11 @@ from labse_jax.display.tables import printable
 from labse_jax.errors import require
 from labse_jax.formats import vector_files
 from labse_jax.formats.files import extension
-from labse_jax.formats.reading import Reading
 from labse_jax.formats.registry import format_of
 from labse_jax.formats.source_rows import read_rows
 from labse_jax.formats.sources import Source
 from labse_jax.formats.vector_files import Part
-from labse_jax.jobs.bitext.documents import read_sentences
+from labse_jax.jobs.bitext.documents import read_legible_sentences
 from labse_jax.jobs.bitext.job import Job
 from labse_jax.jobs.bitext.sentence_store import RowWriter, StoredRows
 
@@ -23,16 +22,16 @@ def identity_for_mining(text: str) -> bytes:
     return text.encode() if any(map(str.isalpha, text)) else b""
 
 
-def _labelled_texts(source: Source, reading: Reading) -> Iterator[tuple[str, str]]:
+def _labelled_texts(source: Source, job: Job) -> Iterator[tuple[str, str]]:
     """Yields each sentence with its id, or else with its line number and perhaps its file."""
     for part in source.files:
         file = source.only(part)
         prefix = f"{printable(os.path.basename(part[0]))}:" if len(source.paths) > 1 else ""
         if format_of(part[0]).read_document:
-            for sentence in read_sentences(file, reading, split=True, unwrap=False):
+            for sentence in read_legible_sentences(file, job, split=True, unwrap=False):
                 yield sentence.text, f"{prefix}{sentence.place}"
         else:
-            for row in read_rows(file, reading):
+            for row in read_rows(file, job.reading):
                 yield row.texts[0], next(filter(None, row.others), f"{prefix}{row.line}")
 
 
@@ -68,7 +67,7 @@ class MiningInput:
         if not self.has_text:
             vectors = self._store_vectors_alone(writer)
             return writer.flush(), vectors
-        for text, label in _labelled_texts(self.source, job.reading):
+        for text, label in _labelled_texts(self.source, job):
             writer.add(text, label, None if self.vectors else identity_for_mining(text))
         stored = writer.flush()
         if not self.vectors:
