@@ -7,67 +7,75 @@ import numpy as np
 from labse_jax.models.config import Projection
 
 
-def _norm(x, p, config):
-    return (x - x.mean(-1, keepdims=True)) / jnp.sqrt(
-        x.var(-1, keepdims=True) + config.norm_epsilon
-    ) * p["scale"] + p["bias"]
+def layer_norm(x, module, config):
+    deviation = jnp.sqrt(x.var(-1, keepdims=True) + config.norm_epsilon)
+    return (x - x.mean(-1, keepdims=True)) / deviation * module["scale"] + module["bias"]
 
 
-def _dense(x, p):
-    return x @ p["kernel"] + p["bias"]
+def dense(x, module):
+    return x @ module["kernel"] + module["bias"]
 
 
-def states(config, params, ids, real):
-    """The last layer for one padded sentence."""
+def states(config, params, ids, is_token):
+    """Computes the last layer's hidden states for one padded sentence."""
     body = params["encoder"]["body"]
     positions = body["positions"][config.position_offset : config.position_offset + len(ids)]
-    x = _norm(
+    x = layer_norm(
         jnp.asarray(params["table"])[ids] + positions + body["types"][0], body["input_norm"], config
     )
     for index in range(config.layers):
         layer, heads = body[f"layer_{index}"], []
-        for head in jnp.split(_dense(x, layer["qkv"]), config.heads, axis=1):
+        for head in jnp.split(dense(x, layer["qkv"]), config.heads, axis=1):
             query, key, value = jnp.split(head, 3, axis=1)
-            scores = jnp.where(real, query @ key.T / np.sqrt(query.shape[1]), -jnp.inf)
+            scores = jnp.where(is_token, query @ key.T / np.sqrt(query.shape[1]), -jnp.inf)
             heads.append(jax.nn.softmax(scores) @ value)
-        x = _norm(
-            x + _dense(jnp.hstack(heads), layer["attention_out"]), layer["attention_norm"], config
+        x = layer_norm(
+            x + dense(jnp.hstack(heads), layer["attention_out"]), layer["attention_norm"], config
         )
-        hidden = jax.nn.gelu(_dense(x, layer["expand"]), approximate=False)
-        x = _norm(x + _dense(hidden, layer["contract"]), layer["output_norm"], config)
+        hidden = jax.nn.gelu(dense(x, layer["expand"]), approximate=False)
+        x = layer_norm(x + dense(hidden, layer["contract"]), layer["output_norm"], config)
     return x
 
 
-def padded(sequences):
+def pad(sequences):
+    """Pads sequences to one length. Returns their ids, and a mask that is false at padding."""
     longest = max(map(len, sequences))
     ids = np.array([np.pad(ids, (0, longest - len(ids))) for ids in sequences])
     return ids, np.arange(longest) < np.array([len(ids) for ids in sequences])[:, None]
 
 
 def embeddings(config, params, sequences):
-    def one(ids, real):
-        x = states(config, params, ids, real)
-        x = x[0] if config.pooling == "cls" else (x * real[:, None]).sum(0) / real.sum()
+    """Computes each sequence's sentence embedding."""
+
+    def one(ids, is_token):
+        x = states(config, params, ids, is_token)
+        x = x[0] if config.pooling == "cls" else (x * is_token[:, None]).sum(0) / is_token.sum()
         for index, step in enumerate(config.head):
             if isinstance(step, Projection):
-                x = _dense(x, params["encoder"][f"head_{index}"])
+                x = dense(x, params["encoder"][f"head_{index}"])
                 x = jnp.tanh(x) if step.tanh else x
             else:
                 x = x / jnp.linalg.norm(x)
         return x
 
-    return jax.jit(jax.vmap(one))(*padded(sequences))
+    return jax.jit(jax.vmap(one))(*pad(sequences))
 
 
-def masked_word_logits(config, params, sequences):
-    x = jax.vmap(lambda ids, real: states(config, params, ids, real))(*padded(sequences))
+def masked_lm_logits(config, params, sequences):
+    """Computes [sequences, length, vocabulary] MLM logits, at every position."""
+    x = jax.vmap(lambda ids, is_token: states(config, params, ids, is_token))(*pad(sequences))
     head = params["mlm_head"]
-    x = _norm(jax.nn.gelu(_dense(x, head["transform"]), approximate=False), head["norm"], config)
+    x = layer_norm(
+        jax.nn.gelu(dense(x, head["transform"]), approximate=False), head["norm"], config
+    )
     return (x @ params["table"].T + params["mlm_bias"])[..., : config.vocab_size]
 
 
 def ranking_loss(x, y, texts, margin=0.3, scale=100.0):
-    """`texts` holds each pair's two sentences, as anything that can be compared."""
+    """Computes the bidirectional additive margin softmax loss, without false negatives.
+
+    `x` and `y` are unit vectors. `texts` holds each pair's two sentences, as any hashable values.
+    """
     known = {(a, b) for a, b in texts} | {(b, a) for a, b in texts}
     not_negative = np.array(
         [
@@ -80,7 +88,7 @@ def ranking_loss(x, y, texts, margin=0.3, scale=100.0):
 
 
 def assert_trees_close(found, expected, tolerance=2e-4):
-    """Relative to the largest entry of the whole tree, since some gradients are exactly zero."""
+    """Compares two trees relative to their largest entry, since some gradients are exactly zero."""
     largest = max(float(np.abs(leaf).max()) for leaf in jax.tree.leaves(expected))
     assert largest > 0
 

@@ -1,1 +1,1 @@
-"""Chips and processors, the allocator and the compilation cache."""
+"""What depends on the machine: TPU and CPU capabilities, the allocator, the compilation cache."""

@@ -1,6 +1,9 @@
-"""What the hardware at hand is good at."""
+"""Detects what the local processor or accelerator can do, and chooses a precision from that.
 
-import contextlib
+A CPU's instruction sets are read from Linux's `/proc/cpuinfo`. On macOS and Windows none are
+detected, so `auto` means float32 there, and oneDNN is not used.
+"""
+
 import os
 import platform
 import re
@@ -14,49 +17,63 @@ PRECISIONS = ("auto", "float32", "bfloat16", "int8")
 
 
 def resolve_precision(precision: str) -> str:
-    """`auto` is bfloat16 where there are instructions for it; elsewhere that is no faster."""
+    """Checks a precision's name, and replaces `auto` by bfloat16 or float32.
+
+    `auto` is bfloat16 only on hardware with instructions for it, since elsewhere it is no faster.
+    """
     require(
         precision in PRECISIONS, f"precision is one of {', '.join(PRECISIONS)}, not {precision!r}"
     )
     if precision != "auto":
         return precision
-    return "bfloat16" if _multiplies_bfloat16() else "float32"
+    return "bfloat16" if _has_native_bfloat16() else "float32"
 
 
-def _multiplies_bfloat16() -> bool:
+def _has_native_bfloat16() -> bool:
+    """Tells whether JAX's first local device multiplies bfloat16 matrices in hardware."""
     device = jax.local_devices()[0]
     if device.platform == "gpu":
-        return float(getattr(device, "compute_capability", "8").removeprefix("gfx")[:3]) >= 8
+        # NVIDIA's GPUs do from Ampere, which reports "8.0". AMD's report a name like "gfx942".
+        capability = getattr(device, "compute_capability", "8")
+        return float(capability.removeprefix("gfx")[:3]) >= 8
     if device.platform == "tpu":
         return True
     return "avx512_bf16" in instruction_sets()
 
 
 def is_intel_with_avx512() -> bool:
-    return "GenuineIntel" in _processor("vendor_id") and "avx512f" in instruction_sets()
+    """Tells whether the CPU is Intel's and has AVX-512."""
+    return "GenuineIntel" in _cpuinfo_words("vendor_id") and "avx512f" in instruction_sets()
 
 
 def usable_cores() -> int:
-    """The cores that this process may run on, which `taskset`, Slurm and containers restrict."""
+    """Counts the cores that this process may run on, which `taskset`, Slurm or Docker may limit."""
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
 
 
 def processor_identity() -> list[str]:
-    """Words that tell one kind of processor from another: its model, caches and instructions."""
+    """Lists strings that identify the kind of CPU: its model, cache size and instruction sets."""
     fields = ("vendor_id|CPU implementer", "cpu family", "model|CPU part", "cache size")
-    described = [" ".join(sorted(_processor(field))) for field in fields]
-    return [platform.machine(), platform.processor(), *described, *sorted(instruction_sets())]
+    values = [" ".join(sorted(_cpuinfo_words(field))) for field in fields]
+    return [platform.machine(), platform.processor(), *values, *sorted(instruction_sets())]
 
 
 def instruction_sets() -> set[str]:
-    return _processor("flags|Features")
+    """Returns the CPU's feature flags, such as `avx512f`, as Linux names them."""
+    return _cpuinfo_words("flags|Features")
 
 
-def _processor(field: str) -> set[str]:
-    """The words that Linux has for it; elsewhere none."""
-    with contextlib.suppress(OSError, IndexError):
-        described = Path("/proc/cpuinfo").read_text()
-        return set(re.findall(rf"^(?:{field})\s*:(.*)", described, re.MULTILINE)[0].split())
-    return set()
+def _cpuinfo_words(field: str) -> set[str]:
+    """Returns the words of a field of `/proc/cpuinfo`, or none if the file or field is missing.
+
+    Args:
+        field: A regular expression for the field's name, which differs between x86 and Arm.
+    """
+    try:
+        cpuinfo = Path("/proc/cpuinfo").read_text("utf-8", "replace")
+    except OSError:
+        return set()
+    match = re.search(rf"^(?:{field})\s*:(.*)", cpuinfo, re.MULTILINE)
+    return set(match[1].split()) if match else set()

@@ -1,1 +1,1 @@
-"""Runs a model: the sentence encoder, the translator and their batches."""
+"""Runs trained models: sentence embeddings, token states, translation and its likelihood."""

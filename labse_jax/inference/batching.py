@@ -1,4 +1,7 @@
-"""Packs any number of sequences into batches of a few static shapes."""
+"""Packs any number of sequences into batches of a few static shapes, so that few are compiled.
+
+`labse_jax.tokens.packing` explains rows, groups and slots.
+"""
 
 import bisect
 import collections
@@ -10,30 +13,38 @@ import numpy as np
 
 from labse_jax.tokens.packing import Ids, Packed, RowPacker, stack
 
+# A batch, and for each of its groups the input index of the sequence in each used slot.
 PackedBatch = tuple[Packed, list[list[int]]]
-_CPU_TOKENS = 1024
-_ACCELERATOR_TOKENS = 16384
-_SHORTEST_ROW = 64
-_TOKENS_PER_SLOT = 6
+
+# These four were set by judgement, and affect only speed and memory.
+_CPU_GROUP_TOKENS = 1024
+_ACCELERATOR_GROUP_TOKENS = 16384
+_MIN_ROW_LENGTH = 64
+_TOKENS_PER_SLOT = 6  # If sentences are shorter on average, the slots run out before the rows.
+# Three batches of a quarter of the size hold 75% of a full one. They are used if the remaining
+# tokens fill at most 1 / 1.45 = 69% of it, which leaves some slack for imperfect packing.
+_SHRINK_FACTOR = 4
+_SHRINK_HEADROOM = 1.45
 
 
 def packed_batches(
     sequences: Sequence[Ids], groups: int, pad_id: int, shrink: bool = True
 ) -> Iterator[PackedBatch]:
-    """Yields batches and, for each group in them, the index of the sequence in each slot."""
-    group_tokens = _CPU_TOKENS if jax.default_backend() == "cpu" else _ACCELERATOR_TOKENS
-    waiting = _Waiting(sequences)
-    while waiting.lengths:
-        row_length = _SHORTEST_ROW
-        while row_length < waiting.lengths[-1]:
-            row_length *= 2
-        rows = max(1, group_tokens // row_length)
-        # A remainder goes into up to three smaller batches; steps of four keep compilations few.
-        while shrink and rows >= 4 and waiting.tokens * 1.45 <= groups * rows * row_length:
-            rows //= 4
+    """Packs sequences into batches, in an order that leaves little padding.
+
+    Args:
+        sequences: The token ids of each sentence.
+        groups: The number of groups in a batch: one for each data-parallel device.
+        pad_id: The token id of padding.
+        shrink: Whether the last batches may have fewer rows. That saves computation, but each new
+            shape is compiled.
+    """
+    unpacked = _UnpackedSequences(sequences)
+    while unpacked.lengths:
+        rows, row_length = _choose_group_shape(unpacked, groups, shrink)
         slots = rows * row_length // _TOKENS_PER_SLOT
         packers = [RowPacker(rows, row_length) for _ in range(groups)]
-        indices = [waiting.fill(packer, slots) for packer in packers]
+        indices = [unpacked.fill(packer, slots) for packer in packers]
         yield stack([packer.packed(slots, pad_id) for packer in packers]), indices
 
 
@@ -43,54 +54,89 @@ def in_input_order(
     shape: tuple[int, int],
     advance: Callable[[int], object] = lambda _: None,
 ) -> np.ndarray:
-    """Runs `forward` on each batch, and puts every slot's vector where its sequence was."""
+    """Encodes packed batches, and returns the embeddings in the order of the original sequences.
+
+    Args:
+        forward: Computes a batch's [groups, slots, dimension] embeddings, asynchronously.
+        batches: The result of `packed_batches`.
+        shape: The number of sequences, and the dimension.
+        advance: A progress callback, called with the number of sequences just finished.
+    """
     result = np.empty(shape, np.float32)
     in_flight: collections.deque[tuple[Any, list[list[int]]]] = collections.deque()
 
-    def collect() -> None:
+    def collect_oldest() -> None:
         embeddings, indices = in_flight.popleft()
-        for group, members in zip(np.asarray(embeddings), indices, strict=True):
-            result[members] = group[: len(members)]
-            advance(len(members))
+        for group_embeddings, group_indices in zip(np.asarray(embeddings), indices, strict=True):
+            result[group_indices] = group_embeddings[: len(group_indices)]
+            advance(len(group_indices))
 
     for rows, indices in batches:
         in_flight.append((forward(rows), indices))
-        # One batch stays in flight, so the host packs while the devices work.
+        # One batch stays in flight, so that the host packs while the devices compute.
         if len(in_flight) > 1:
-            collect()
+            collect_oldest()
     while in_flight:
-        collect()
+        collect_oldest()
     return result
 
 
-class _Waiting:
-    """The sequences still to be packed, by length."""
+class _UnpackedSequences:
+    """The sequences that are not yet in a batch, indexed by length.
+
+    Attributes:
+        lengths: Their distinct lengths, in ascending order.
+        tokens: Their total number of tokens.
+    """
 
     def __init__(self, sequences: Sequence[Ids]) -> None:
         self._sequences = sequences
-        self._by_length: dict[int, list[int]] = {}
+        self._indices_by_length: dict[int, list[int]] = {}
         for index, sequence in enumerate(sequences):
-            self._by_length.setdefault(len(sequence), []).append(index)
-        self.lengths = sorted(self._by_length)
+            self._indices_by_length.setdefault(len(sequence), []).append(index)
+        self.lengths = sorted(self._indices_by_length)
         self.tokens = sum(map(len, sequences))
 
     def fill(self, packer: RowPacker, slots: int) -> list[int]:
-        """Fills one row after another."""
-        taken: list[int] = []
-        while len(taken) < slots and self.lengths and (gap := packer.tightest_gap(self.lengths[0])):
-            length = self._next_length(gap)
-            taken.append(self._by_length[length].pop())
-            packer.add(self._sequences[taken[-1]])
+        """Moves up to `slots` sequences into `packer`, row by row, and returns their indices."""
+        indices: list[int] = []
+        while len(indices) < slots and self.lengths:
+            free_tokens = packer.best_fit_space(self.lengths[0])
+            if free_tokens == 0:
+                break
+            length = self._choose_length(free_tokens)
+            index = self._indices_by_length[length].pop()
+            packer.add(self._sequences[index])
+            indices.append(index)
             self.tokens -= length
-            if not self._by_length[length]:
+            if not self._indices_by_length[length]:
                 self.lengths.remove(length)
-        return taken
+        return indices
 
-    def _next_length(self, gap: int) -> int:
-        """The longest that ends the row, or lets one more end it. Failing that, the longest."""
-        fitting = self.lengths[: bisect.bisect(self.lengths, gap)]
-        if gap - fitting[-1] < self.lengths[0]:
+    def _choose_length(self, free_tokens: int) -> int:
+        """Chooses the length of the next sequence for a row with this much free space.
+
+        That is the longest that fits, unless it would leave a gap too small for any sequence. Then
+        it is the longest that fills the row exactly, alone or with one more sequence, if any does.
+        """
+        fitting = self.lengths[: bisect.bisect(self.lengths, free_tokens)]
+        if free_tokens - fitting[-1] < self.lengths[0]:
             for length in reversed(fitting):
-                if length == gap or self._by_length.get(gap - length):
+                if length == free_tokens or self._indices_by_length.get(free_tokens - length):
                     return length
         return fitting[-1]
+
+
+def _choose_group_shape(unpacked: _UnpackedSequences, groups: int, shrink: bool) -> tuple[int, int]:
+    """Chooses the next batch's rows per group, and their length: a power of two that holds all."""
+    row_length = _MIN_ROW_LENGTH
+    while row_length < unpacked.lengths[-1]:
+        row_length *= 2
+    is_cpu = jax.default_backend() == "cpu"
+    group_tokens = _CPU_GROUP_TOKENS if is_cpu else _ACCELERATOR_GROUP_TOKENS
+    rows = max(1, group_tokens // row_length)
+    if shrink:
+        needed_tokens = unpacked.tokens * _SHRINK_HEADROOM
+        while rows >= _SHRINK_FACTOR and needed_tokens <= groups * rows * row_length:
+            rows //= _SHRINK_FACTOR
+    return rows, row_length

@@ -1,20 +1,26 @@
-"""How likely a translation model finds the targets of given pairs."""
+"""Scores sentence pairs by a translation model's log-likelihood, `log p(target | source)`."""
 
 import collections
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
-from labse_jax.models.encoder import Params
 from labse_jax.objectives.translation import TranslationObjective
-from labse_jax.tokens.packing import TwinPacker, stack_twins
+from labse_jax.sharding.layout import Params
+from labse_jax.tokens.packing import Ids, Packed, TwinPacker, stack_twins
 from labse_jax.tokens.pieces import END, PAD, SentencePieces
 
 
 class Likelihood:
-    """Packs the pairs once, for any weights of the objective's shape."""
+    """Tokenises and packs pairs once, so that they can be scored under several sets of weights.
+
+    Attributes:
+        tokens: [pairs], the number of scored tokens in each target.
+        cut_pairs: The number of pairs with a side that was truncated.
+    """
 
     def __init__(
         self,
@@ -22,39 +28,58 @@ class Likelihood:
         pieces: SentencePieces,
         pairs: Sequence[Sequence[str]],
     ) -> None:
-        self._objective, length = objective, objective.config.max_positions
-        sources, targets = (pieces.first_ids([p[side] for p in pairs], length) for side in (0, 1))
-        both = list(zip(sources, targets, strict=True))
-        self.cut_pairs = sum(length in map(len, pair) for pair in both)
-        # As in training: a target that is cut does not end.
-        framed = [([*x[: length - 1], END], [*y, END][:length]) for x, y in both]
-        self.tokens = np.array([len(target) for _, target in framed])
-        self._batches = list(self._packed(collections.deque(framed)))
+        """Prepares the batches.
 
-    def _packed(self, waiting: collections.deque[Any]) -> Iterator[dict[str, Any]]:
-        objective = self._objective
-        while waiting:
-            shape = objective.rows, objective.config.max_positions
-            packers = [TwinPacker(*shape) for _ in range(objective.layout.groups)]
-            for packer in packers:
-                while waiting and packer.add(*waiting[0]):
-                    waiting.popleft()
-            yield stack_twins(packers, PAD)
+        Args:
+            objective: Gives the model's architecture, the mesh and the size of a batch.
+            pieces: The model's tokenizer.
+            pairs: Each pair's source and target text.
+        """
+        self._objective = objective
+        max_length = objective.config.max_positions
+        sources = pieces.first_ids([pair[0] for pair in pairs], max_length)
+        targets = pieces.first_ids([pair[1] for pair in pairs], max_length)
+        self.cut_pairs = 0
+        sequences: list[tuple[Ids, Ids]] = []
+        for source, target in zip(sources, targets, strict=True):
+            if max_length in (len(source), len(target)):
+                self.cut_pairs += 1
+            # As in training, a truncated source keeps its end token, and a truncated target not.
+            sequences.append(([*source[: max_length - 1], END], [*target, END][:max_length]))
+        self.tokens = np.array([len(target) for _, target in sequences])
+        self._batches = list(_pack_in_order(objective, sequences))
 
     def log_probabilities(self, params: Params) -> np.ndarray:
-        """Of each target, with its end token."""
+        """Computes each pair's `log p(target | source)` in nats, summed over the target tokens."""
         layout = self._objective.layout
-        sums: list[np.ndarray] = [np.zeros(0)]
+        pair_losses: list[np.ndarray] = [np.zeros(0)]
         for batch in self._batches:
-            losses = _losses(self._objective, params, layout.place(batch, layout.by_group))
-            for segments, own in zip(batch["target"].segments, np.asarray(losses), strict=True):
-                sums.append(np.bincount(segments.ravel(), own.ravel())[1:])
-        return -np.concatenate(sums)
+            losses = _token_losses(self._objective, params, layout.place(batch, layout.by_group))
+            groups = zip(batch["target"].segments, np.asarray(losses), strict=True)
+            for segments, group_losses in groups:
+                by_segment = np.bincount(segments.ravel(), weights=group_losses.ravel())
+                pair_losses.append(by_segment[1:])  # Segment 0 is the padding.
+        return -np.concatenate(pair_losses)
 
 
-def _plain_losses(objective: TranslationObjective, params: Params, batch: Any) -> jax.Array:
-    losses = objective.token_losses(params, batch)[1]
+def _pack_in_order(
+    objective: TranslationObjective, pairs: Sequence[tuple[Ids, Ids]]
+) -> Iterator[dict[str, Packed]]:
+    """Packs pairs into batches, so that their order by batch, group and slot is the input order."""
+    unpacked = collections.deque(pairs)
+    while unpacked:
+        packers = [
+            TwinPacker(objective.rows, objective.config.max_positions)
+            for _ in range(objective.layout.groups)
+        ]
+        for packer in packers:
+            while unpacked and packer.add(*unpacked[0]):
+                unpacked.popleft()
+        yield stack_twins(packers, PAD)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _token_losses(objective: TranslationObjective, params: Params, batch: Any) -> jax.Array:
+    """Computes each target token's cross-entropy without label smoothing, on every device."""
+    _, losses = objective.token_losses(params, batch)
     return jax.lax.with_sharding_constraint(losses, objective.layout.replicated)
-
-
-_losses = jax.jit(_plain_losses, static_argnums=0)

@@ -1,4 +1,8 @@
-"""Float32 products through oneDNN, whose kernels beat XLA's own on Intel's processors."""
+"""Decides whether float32 matrix multiplications go through oneDNN.
+
+On Intel's processors, XLA's own kernels reach about three quarters of MKL's speed. oneDNN's match
+it, provided that each dense layer's kernel is stored transposed, as [outputs, inputs].
+"""
 
 import functools
 
@@ -8,26 +12,30 @@ import numpy as np
 from labse_jax.hardware.processors import is_intel_with_avx512
 from labse_jax.models.config import EncoderConfig
 
-# YNNPACK would take the products first, so it is left the reductions alone.
+# XLA would hand matrix multiplications to YNNPACK first, so YNNPACK is limited to reductions.
 COMPILER_OPTIONS: dict[str, str | bool] = {
     "xla_cpu_experimental_onednn_custom_call": True,
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_REDUCE",
 }
-_NARROWEST = 768
+# LaBSE's width, at which the gain was measured. Narrower models keep XLA's own kernels.
+_MIN_WIDTH = 768
 
 
 def is_faster(config: EncoderConfig) -> bool:
-    """Only with each kernel transposed, as outputs by inputs."""
-    suits = config.dtype == "float32" and config.width >= _NARROWEST
-    return suits and is_intel_with_avx512() and is_available()
+    """Tells whether oneDNN would run this model faster than XLA's own kernels on this machine."""
+    is_wide_float32 = config.dtype == "float32" and config.width >= _MIN_WIDTH
+    return is_wide_float32 and is_intel_with_avx512() and is_available()
 
 
 @functools.cache
 def is_available() -> bool:
-    """The options are experimental: older releases ignore them, and a later one may refuse them."""
+    """Compiles a trial program to find out whether `COMPILER_OPTIONS` make XLA call oneDNN.
+
+    The options are experimental: older JAX releases ignore them, and a later one may refuse them.
+    """
     if jax.default_backend() != "cpu" or jax.version.__version_info__ < (0, 12):
         return False
-    square = jax.ShapeDtypeStruct((_NARROWEST, _NARROWEST), np.float32)
+    square = jax.ShapeDtypeStruct((_MIN_WIDTH, _MIN_WIDTH), np.float32)
     try:
         compiled = jax.jit(lambda x, y: x @ y.T).lower(square, square).compile(COMPILER_OPTIONS)
     except jax.errors.JaxRuntimeError:

@@ -1,7 +1,7 @@
-"""Runs an encoder over token sequences, on every local device."""
+"""Runs a Transformer sentence encoder over token sequences, data-parallel on all local devices."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -12,63 +12,95 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from labse_jax.hardware.process import keep_compiled_programs
 from labse_jax.inference import onednn
-from labse_jax.inference.batching import in_input_order, packed_batches
+from labse_jax.inference.batching import PackedBatch, in_input_order, packed_batches
 from labse_jax.model_folders.model import Model
 from labse_jax.model_folders.weights import release_pages
 from labse_jax.models.config import EncoderConfig
-from labse_jax.models.encoder import EncoderModule, Params
-from labse_jax.models.int8 import quantized
+from labse_jax.models.encoder import EncoderModule
+from labse_jax.models.int8 import quantize
+from labse_jax.sharding.layout import Params
 from labse_jax.tokens.packing import Ids, Packed
 
 
-def _encoded(config: EncoderConfig, params: Params, vectors: jax.Array, rows: Packed) -> Any:
-    return EncoderModule(config).apply({"params": params}, vectors, rows)
+def _encode(
+    config: EncoderConfig, params: Params, token_embeddings: jax.Array, rows: Packed
+) -> Any:
+    return EncoderModule(config).apply({"params": params}, token_embeddings, rows)
 
 
-_forward = jax.jit(_encoded, static_argnums=0)
-_onednn_forward = jax.jit(_encoded, static_argnums=0, compiler_options=onednn.COMPILER_OPTIONS)
-_quantized = jax.jit(quantized, static_argnums=1)
+_encode_with_xla = jax.jit(_encode, static_argnums=0)
+_encode_with_onednn = jax.jit(_encode, static_argnums=0, compiler_options=onednn.COMPILER_OPTIONS)
+_quantize = jax.jit(quantize, static_argnums=1)
 
 
 class Runner:
-    """Keeps the layers on the devices, and the vocabulary table on the host."""
+    """Holds an encoder's layers on the devices, and encodes token sequences with them.
+
+    The embedding matrix stays memory-mapped on the host, so only the rows in use are ever read.
+    """
 
     def __init__(self, model: Model, dtype: str) -> None:
+        """Copies the layers to every local device, for float32, bfloat16 or int8 arithmetic."""
         keep_compiled_programs()
         self._model = model
         self._config = dataclasses.replace(model.config, dtype=dtype, remat=False)
-        self._devices = jax.local_devices()
-        mesh = Mesh(np.array(self._devices), ("data",))
-        self._by_group = NamedSharding(mesh, PartitionSpec("data"))
-
-        uses_onednn = onednn.is_faster(self._config)
-        self._forward = _onednn_forward if uses_onednn else _forward
-
-        everywhere = NamedSharding(mesh, PartitionSpec())
-        self._params = {}
-        for path, value in traverse_util.flatten_dict(model.params["encoder"]).items():
-            is_kernel = path[0] == "body" and path[-1] == "kernel"
-            if is_kernel and uses_onednn:
-                path, value = (*path[:-1], "transposed_kernel"), value.T
-            # NumPy rounds without compiling first, and JAX transposes faster as it copies.
-            rounded = value.astype(jnp.bfloat16) if is_kernel and dtype == "bfloat16" else value
-            placed = jax.device_put(rounded, everywhere, may_alias=False).block_until_ready()
-            release_pages(value)
-            if is_kernel and dtype == "int8":
-                placed, self._params[*path[:-1], "kernel_scale"] = _quantized(placed, 0)
-            self._params[path] = placed
-        self._params = traverse_util.unflatten_dict(self._params)
+        self._uses_onednn = onednn.is_faster(self._config)
+        self._mesh = Mesh(np.array(jax.local_devices()), ("data",))
+        self._by_group = NamedSharding(self._mesh, PartitionSpec("data"))
+        self._params = self._copy_layers_to_devices()
 
     def __call__(
         self, sequences: Sequence[Ids], advance: Callable[[int], object] = lambda _: None
     ) -> np.ndarray:
-        """One vector for each sequence. `advance` is told how many more are done."""
-        table = self._model.params["table"]
+        """Computes [sequences, dimension] float32 sentence embeddings, in input order.
+
+        Args:
+            sequences: Each sentence's token ids, with its start and end token.
+            advance: A progress callback, called with the number of sequences just finished.
+        """
+        encode = _encode_with_onednn if self._uses_onednn else _encode_with_xla
 
         def forward(rows: Packed) -> Any:
-            vectors = table[rows.tokens].astype(np.float32, copy=False)
-            inputs = jax.device_put((vectors, rows), self._by_group)
-            return self._forward(self._config, self._params, *inputs)
+            return encode(self._config, self._params, *self._device_inputs(rows))
 
-        batches = packed_batches(sequences, len(self._devices), self._model.tokenizer.pad_id)
-        return in_input_order(forward, batches, (len(sequences), self._config.dimension), advance)
+        shape = len(sequences), self._config.dimension
+        return in_input_order(forward, self._pack(sequences), shape, advance)
+
+    def _pack(self, sequences: Sequence[Ids]) -> Iterator[PackedBatch]:
+        return packed_batches(sequences, self._mesh.size, self._model.tokenizer.pad_id)
+
+    def _device_inputs(self, rows: Packed) -> tuple[jax.Array, Packed]:
+        """Looks a batch's token embeddings up on the host, and shards them and the batch."""
+        token_embeddings = self._model.params["table"][rows.tokens].astype(np.float32, copy=False)
+        return jax.device_put((token_embeddings, rows), self._by_group)
+
+    def _copy_layers_to_devices(self) -> Params:
+        """Replicates the encoder's parameters, with the blocks' kernels prepared for `Dense`."""
+        params = {}
+        for path, value in traverse_util.flatten_dict(self._model.params["encoder"]).items():
+            *module_path, name = path
+            if module_path[0] == "body" and name == "kernel":
+                variables = self._prepare_kernel(value)
+            else:
+                variables = {name: self._replicate(value)}
+            release_pages(value)
+            for variable_name, array in variables.items():
+                params[*module_path, variable_name] = array
+        return traverse_util.unflatten_dict(params)
+
+    def _prepare_kernel(self, kernel: np.ndarray) -> dict[str, jax.Array]:
+        """Converts a kernel to the variables that `Dense` multiplies fastest at this precision."""
+        if self._uses_onednn:
+            return {"transposed_kernel": self._replicate(kernel.T)}
+        if self._config.dtype == "bfloat16":
+            # NumPy rounds without compiling first, and JAX transposes faster as it copies.
+            return {"kernel": self._replicate(kernel.astype(jnp.bfloat16))}
+        if self._config.dtype == "int8":
+            integers, scale = _quantize(self._replicate(kernel), 0)
+            return {"kernel": integers, "kernel_scale": scale}
+        return {"kernel": self._replicate(kernel)}
+
+    def _replicate(self, array: np.ndarray) -> jax.Array:
+        """Copies an array to every device and waits, so that its mapped pages can be released."""
+        replicated = NamedSharding(self._mesh, PartitionSpec())
+        return jax.device_put(array, replicated, may_alias=False).block_until_ready()

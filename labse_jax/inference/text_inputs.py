@@ -1,4 +1,4 @@
-"""Takes text from what Python programs hold it in: lists, data frames, Hugging Face datasets."""
+"""Extracts texts and pairs from lists, data frames, Arrow tables and Hugging Face datasets."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -10,9 +10,14 @@ from labse_jax.formats.rows import Wanted
 from labse_jax.languages import UNKNOWN
 
 
-def _text(value: Any, place: str) -> str:
-    """A missing value, as pandas or Arrow marks an empty cell, is the empty text."""
-    if hasattr(value, "as_py"):
+def _to_text(value: Any, place: str) -> str:
+    """Checks that a value is valid text. An empty cell of pandas or Arrow becomes `""`.
+
+    Args:
+        value: One item of the caller's input.
+        place: What error messages call the item, such as `sentences[3]`.
+    """
+    if hasattr(value, "as_py"):  # An Arrow scalar.
         value = value.as_py()
     if not isinstance(value, str):
         is_missing = value is None or str(value) in ("nan", "<NA>", "NaT")
@@ -28,16 +33,19 @@ def _text(value: Any, place: str) -> str:
     return value
 
 
-def _items(values: Any, name: str) -> Iterable[Any]:
-    """A table gives its rows, each as a mapping from its columns' names."""
-    # Iterating over these would give their columns.
-    if hasattr(values, "itertuples"):
+def _iterate_items(values: Any, name: str) -> Iterable[Any]:
+    """Iterates over a table's rows, as mappings from column names, or over an iterable's items.
+
+    Plain iteration over a table would give its columns. `name` is for error messages.
+    """
+    if hasattr(values, "itertuples"):  # pandas
         columns = list(values.columns)
-        names = columns if len(set(columns)) == len(columns) else range(len(columns))
+        has_distinct_names = len(set(columns)) == len(columns)
+        names = columns if has_distinct_names else range(len(columns))
         return (dict(zip(names, row, strict=True)) for row in values.itertuples(index=False))
-    if hasattr(values, "iter_rows"):
+    if hasattr(values, "iter_rows"):  # Polars
         return values.iter_rows(named=True)
-    if hasattr(values, "to_batches"):
+    if hasattr(values, "to_batches"):  # Arrow
         return (row for batch in values.to_batches() for row in batch.to_pylist())
     require(
         isinstance(values, Iterable)
@@ -48,8 +56,14 @@ def _items(values: Any, name: str) -> Iterable[Any]:
     return values
 
 
-def _fields(record: Mapping[Any, Any], languages: Sequence[str], place: str) -> list[Any]:
-    """A record's texts: those that its keys name, as in a file's header, or else all its fields."""
+def _select_text_fields(
+    record: Mapping[Any, Any], languages: Sequence[str], place: str
+) -> list[Any]:
+    """Selects one field of a record for each language.
+
+    Keys choose the fields as a file's header would. A record with exactly one field for each
+    language is taken whole if its keys do not tell, or if a language is unknown.
+    """
     try:
         fields, columns = find_fields(record, Wanted(tuple(languages)))
     except ValueError:
@@ -63,7 +77,7 @@ def _fields(record: Mapping[Any, Any], languages: Sequence[str], place: str) -> 
         raise UserError(
             f"{place} has the columns {list(fields)[:8]}; pass only those with the text"
         )
-    return [values[at] for at in columns]
+    return [values[column] for column in columns]
 
 
 def texts_of(values: Any, name: str, language: str = UNKNOWN) -> Iterator[str]:
@@ -74,17 +88,24 @@ def texts_of(values: Any, name: str, language: str = UNKNOWN) -> Iterator[str]:
         name: What messages call the argument.
         language: Chooses a table's column, if that is named for it.
     """
-    for index, value in enumerate(_items(values, name)):
+    for index, value in enumerate(_iterate_items(values, name)):
+        place = f"{name}[{index}]"
         if isinstance(value, Mapping):
-            (value,) = _fields(value, [language], f"{name}[{index}]")
-        yield _text(value, f"{name}[{index}]")
+            (value,) = _select_text_fields(value, [language], place)
+        yield _to_text(value, place)
 
 
 def pairs_of(values: Any, languages: Sequence[str] = (UNKNOWN, UNKNOWN)) -> Iterator[list[str]]:
-    """Yields two stripped texts for each item: a pair, a table's row, or a `translation` field."""
-    for index, pair in enumerate(_items(values, "pairs")):
+    """Yields the two texts of each item, stripped of surrounding whitespace.
+
+    Args:
+        values: An iterable of pairs, or a table with two columns or with a `translation` column.
+        languages: Choose a table's columns, if those are named for them.
+    """
+    for index, pair in enumerate(_iterate_items(values, "pairs")):
         place = f"pairs[{index}]"
-        sides = _fields(pair, languages, place) if isinstance(pair, Mapping) else pair
-        texts = [text.strip() for text in texts_of(sides, place)]
+        if isinstance(pair, Mapping):
+            pair = _select_text_fields(pair, languages, place)
+        texts = [text.strip() for text in texts_of(pair, place)]
         require(len(texts) == 2, f"{place} has {len(texts)} text(s), not 2")
         yield texts

@@ -1,72 +1,101 @@
-"""Each token's state at one layer, from the pass that gives the sentence's vector."""
+"""Extracts each token's hidden state at one layer, in the same pass as the sentence embedding.
+
+These contextual token embeddings serve to match words across a translation pair.
+"""
 
 import weakref
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from labse_jax.errors import require
 from labse_jax.inference import onednn
-from labse_jax.inference.batching import packed_batches
 from labse_jax.inference.runner import Runner
-from labse_jax.inference.text_embedder import TextEmbedder
+from labse_jax.inference.text_embedder import TextEmbedder, deduplicate
 from labse_jax.models.config import EncoderConfig
-from labse_jax.models.encoder import EncoderModule, Params
+from labse_jax.models.encoder import EncoderModule
+from labse_jax.sharding.layout import Params
 from labse_jax.tasks.ahead import one_ahead
 from labse_jax.tasks.stages import Advance
 from labse_jax.tokens.packing import Ids, Packed
 
-# Their states take 150 MB in LaBSE, and fill enough batches that the last one's gaps do not count.
-_TOKENS_AT_ONCE = 49152
+# The tokens whose states `paired_states` holds at once. In LaBSE they take 150 MB, and fill enough
+# batches that the padding of the last one hardly counts.
+_WINDOW_TOKENS = 49152
 
 
-def _encoded(
-    config: EncoderConfig, layer: int, whole: bool, params: Params, vectors: jax.Array, rows: Packed
+def _encode(
+    config: EncoderConfig,
+    layer: int,
+    with_embeddings: bool,
+    params: Params,
+    token_embeddings: jax.Array,
+    rows: Packed,
 ) -> Any:
-    name = f"layer_{layer - 1}"
-    embeddings, seen = EncoderModule(config).apply(
-        {"params": params}, vectors, rows, capture_intermediates=lambda x, _: x.name == name
+    """Computes a batch's sentence embeddings, or zeros, and its states after `layer` layers."""
+    block_name = f"layer_{layer - 1}"
+    embeddings, captured = EncoderModule(config).apply(
+        {"params": params},
+        token_embeddings,
+        rows,
+        capture_intermediates=lambda module, _: module.name == block_name,
     )
-    # The compiler leaves out the later layers if nothing is made from them.
-    embeddings = embeddings if whole else jax.numpy.zeros_like(embeddings)
-    return embeddings, seen["intermediates"]["body"][name]["__call__"][0]
+    if not with_embeddings:
+        # Now no output depends on the later layers, so the compiler removes them.
+        embeddings = jnp.zeros_like(embeddings)
+    return embeddings, captured["intermediates"]["body"][block_name]["__call__"][0]
 
 
-_forward = jax.jit(_encoded, static_argnums=(0, 1, 2))
-_onednn_forward = jax.jit(
-    _encoded, static_argnums=(0, 1, 2), compiler_options=onednn.COMPILER_OPTIONS
+_encode_with_xla = jax.jit(_encode, static_argnums=(0, 1, 2))
+_encode_with_onednn = jax.jit(
+    _encode, static_argnums=(0, 1, 2), compiler_options=onednn.COMPILER_OPTIONS
 )
 
 
-class _TokenRunner(Runner):
-    def with_states(
-        self, sequences: Sequence[Ids], layer: int, advance: Advance, whole: bool
+class _EncodedBatch(NamedTuple):
+    """A batch's outputs, which the devices may still be computing, and where its sentences are."""
+
+    embeddings: jax.Array  # [groups, slots, dimension]
+    states: jax.Array  # [groups, rows, length, width]
+    starts: np.ndarray  # [groups, slots], each sentence's flat index.
+    indices: list[list[int]]  # For each group, the input index of the sentence in each used slot.
+
+
+class _TokenStateRunner(Runner):
+    """A `Runner` that also returns the hidden states of one layer."""
+
+    def encode_with_states(
+        self, sequences: Sequence[Ids], layer: int, advance: Advance, with_embeddings: bool
     ) -> tuple[np.ndarray, list[np.ndarray]]:
-        forward = _onednn_forward if onednn.is_faster(self._config) else _forward
-        table, pad_id = self._model.params["table"], self._model.tokenizer.pad_id
+        """Encodes sequences, and unpacks the results into input order. See `token_states`."""
+        encode = _encode_with_onednn if self._uses_onednn else _encode_with_xla
 
-        def started(rows: Packed, indices: list[list[int]]) -> tuple[Any, ...]:
-            looked_up = table[rows.tokens].astype(np.float32, copy=False)
-            inputs = jax.device_put((looked_up, rows), self._by_group)
-            return *forward(self._config, layer, whole, self._params, *inputs), rows.starts, indices
+        def start_batch(rows: Packed, indices: list[list[int]]) -> _EncodedBatch:
+            embeddings, states = encode(
+                self._config, layer, with_embeddings, self._params, *self._device_inputs(rows)
+            )
+            return _EncodedBatch(embeddings, states, rows.starts, indices)
 
-        vectors = np.empty((len(sequences), self._config.dimension), np.float32)
-        states = [vectors[:0]] * len(sequences)
-        batches = packed_batches(sequences, len(self._devices), pad_id)
-        for embeddings, tokens, *places in one_ahead(started(*batch) for batch in batches):
-            groups = zip(np.asarray(embeddings), np.asarray(tokens), *places, strict=True)
-            for by_slot, by_row, starts, members in groups:
-                vectors[members] = by_slot[: len(members)]
-                flat = by_row.reshape(-1, by_row.shape[-1])
-                for member, start in zip(members, starts, strict=False):
-                    states[member] = flat[start : start + len(sequences[member])]
-                advance(len(members))
-        return vectors, states
+        embeddings = np.empty((len(sequences), self._config.dimension), np.float32)
+        states = [np.empty(0, np.float32)] * len(sequences)
+        started = (start_batch(rows, indices) for rows, indices in self._pack(sequences))
+        for batch in one_ahead(started):
+            batch_embeddings = np.asarray(batch.embeddings)
+            batch_states = np.asarray(batch.states)
+            for group, indices in enumerate(batch.indices):
+                embeddings[indices] = batch_embeddings[group, : len(indices)]
+                flat_states = batch_states[group].reshape(-1, self._config.width)
+                for index, start in zip(indices, batch.starts[group], strict=False):
+                    states[index] = flat_states[start : start + len(sequences[index])]
+                advance(len(indices))
+        return embeddings, states
 
 
-_runners: weakref.WeakKeyDictionary[TextEmbedder, _TokenRunner] = weakref.WeakKeyDictionary()
+# An embedder's runner is built at first use, and freed with the embedder.
+_runners: weakref.WeakKeyDictionary[TextEmbedder, _TokenStateRunner] = weakref.WeakKeyDictionary()
 
 
 def token_states(
@@ -74,25 +103,40 @@ def token_states(
     sequences: Sequence[Ids],
     layer: int,
     advance: Advance = lambda _: None,
-    whole: bool = True,
+    with_embeddings: bool = True,
 ) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Each sequence's vector, and its states as [tokens, width] after `layer` layers.
+    """Computes sentence embeddings together with every token's hidden state at one layer.
 
-    The last layer is not offered: it may run for the pooled token alone. Unless `whole`, no later
-    layer runs, and the vectors are zeros.
+    Args:
+        embedder: Gives the model and the precision.
+        sequences: Each sentence's token ids, with its start and end token.
+        layer: The number of Transformer layers after which the states are taken. It cannot be the
+            last, which may run for the `[CLS]` token alone.
+        advance: A progress callback, called with the number of sequences just finished.
+        with_embeddings: If false, no later layer runs, and the sentence embeddings are zeros.
+
+    Returns:
+        [sequences, dimension] sentence embeddings, and each sequence's [tokens, width] states.
     """
     layers = embedder.model.config.layers
     require(0 < layer < layers, f"token vectors need more than {layer} layer(s), not {layers}")
     if embedder not in _runners:
-        _runners[embedder] = _TokenRunner(embedder.model, embedder.precision)
-    return _runners[embedder].with_states(sequences, layer, advance, whole)
+        _runners[embedder] = _TokenStateRunner(embedder.model, embedder.precision)
+    return _runners[embedder].encode_with_states(sequences, layer, advance, with_embeddings)
 
 
 def middle_states(embedder: TextEmbedder, texts: Sequence[str]) -> list[np.ndarray]:
-    """Halfway up, where words are most like their translations, and without special tokens."""
-    sequences, layer = embedder.tokenised(texts)[0], embedder.model.config.layers // 2
-    states = token_states(embedder, sequences, layer, whole=False)[1] if texts else []
-    return [own[1:-1] if len(own) > 2 else own for own in states]
+    """Computes each text's [tokens, width] hidden states at the encoder's middle layer.
+
+    There, words are most similar to their translations. The start and end tokens are left out,
+    unless the text has no others.
+    """
+    if not texts:
+        return []
+    sequences, _ = embedder.tokenised(texts)
+    layer = embedder.model.config.layers // 2
+    _, all_states = token_states(embedder, sequences, layer, with_embeddings=False)
+    return [states[1:-1] if len(states) > 2 else states for states in all_states]
 
 
 def paired_states(
@@ -101,14 +145,36 @@ def paired_states(
     layer: int,
     advance: Advance = lambda _: None,
 ) -> Iterator[tuple[np.ndarray, list[np.ndarray]]]:
-    """For each pair in turn, its two vectors and its two sides' states, in bounded memory."""
-    totals = np.cumsum([len(source) + len(target) for source, target in pairs])
-    windows = np.flatnonzero(np.diff(totals // _TOKENS_AT_ONCE)) + 1
-    for rows in np.split(np.arange(len(pairs)), windows) if pairs else ():
-        distinct: dict[tuple[int, ...], int] = {}
-        sides = [[distinct.setdefault(tuple(x), len(distinct)) for x in pairs[n]] for n in rows]
-        advance(len(rows) - len(distinct) / 2)
-        vectors, states = token_states(embedder, list(distinct), layer, lambda n: advance(n / 2))
-        for both in sides:
-            yield vectors[both], [states[side].copy() for side in both]
-        del states
+    """Runs `token_states` on both sides of each pair, a window at a time to bound the memory.
+
+    A sentence that is repeated within a window is encoded once.
+
+    Args:
+        embedder: Gives the model and the precision.
+        pairs: The token ids of each source and target, with their start and end tokens.
+        layer: The number of Transformer layers after which the states are taken.
+        advance: A progress callback, called with the number of pairs just finished.
+
+    Yields:
+        Each pair's [2, dimension] sentence embeddings, and each side's [tokens, width] states.
+    """
+    for window in _split_into_windows(pairs):
+        distinct, inverse = deduplicate(tuple(side) for pair in window for side in pair)
+        advance(len(window) - len(distinct) / 2)
+        embeddings, states = token_states(
+            embedder, distinct, layer, lambda sentences: advance(sentences / 2)
+        )
+        for sides in inverse.reshape(-1, 2):
+            # Copies, because a view would keep its whole batch in memory.
+            yield embeddings[sides], [states[side].copy() for side in sides]
+        del states  # Before the next window's are computed.
+
+
+def _split_into_windows(pairs: Sequence[tuple[Ids, Ids]]) -> Iterator[Sequence[tuple[Ids, Ids]]]:
+    """Splits pairs into consecutive runs of about `_WINDOW_TOKENS` tokens."""
+    if not pairs:
+        return
+    cumulative_tokens = np.cumsum([len(source) + len(target) for source, target in pairs])
+    boundaries = np.flatnonzero(np.diff(cumulative_tokens // _WINDOW_TOKENS)) + 1
+    for indices in np.split(np.arange(len(pairs)), boundaries):
+        yield [pairs[index] for index in indices]

@@ -1,1 +1,1 @@
-"""Losses, as functions of arrays."""
+"""Loss functions of plain arrays. They know nothing of models or batches."""

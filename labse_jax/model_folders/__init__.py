@@ -1,1 +1,1 @@
-"""Finds, reads, writes and edits stored models."""
+"""Finds, reads, writes and edits stored models. An encoder is a sentence-transformers folder."""

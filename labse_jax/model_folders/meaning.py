@@ -1,4 +1,9 @@
-"""A meaning head is a model's last dense layer. Its language map lies beside the model."""
+"""Adds a meaning head to a model, removes it, and splits embeddings with it.
+
+A meaning head separates a sentence embedding into a meaning and a language embedding, each by an
+affine map. The meaning map is stored as the model's last dense layer, followed by normalisation,
+so any library that loads the model gives meaning embeddings. The language map is stored beside it.
+"""
 
 import dataclasses
 from typing import Literal, NamedTuple
@@ -8,13 +13,22 @@ import numpy as np
 from labse_jax.errors import require
 from labse_jax.model_folders.model import Model
 from labse_jax.models.config import Normalize, Projection
-from labse_jax.models.encoder import Params
+from labse_jax.sharding.layout import Params
 
+# The key of the language map in `Model.params`.
 LANGUAGE_MAP = "language_map"
+# A meaning head is this many layers at the end of `config.head`: the map, and the normalisation.
+_MEANING_HEAD_LAYERS = 2
 
 
 class Parts(NamedTuple):
-    """A row for each sentence. None of them is scaled to unit length."""
+    """The embeddings of some sentences, each [sentences, dimension], as the maps give them.
+
+    Attributes:
+        original: The embeddings of the model without its meaning head.
+        meaning: The meaning embeddings, not normalised.
+        language: The language embeddings, not normalised.
+    """
 
     original: np.ndarray
     meaning: np.ndarray
@@ -27,32 +41,48 @@ def frozen_encoder(
     layers: int | None = None,
     pooling: Literal["cls", "mean"] | None = None,
 ) -> Model:
-    """The model as far as its first `layers`, and the first `head_steps` that follow pooling."""
-    config = model.config
-    layers = layers or config.layers
-    require(layers <= config.layers, f"the model has {config.layers} layers, not {layers}")
+    """Truncates a model to its first layers, giving the encoder on which a meaning head is trained.
+
+    Args:
+        model: The whole model.
+        head_steps: How many of the layers after pooling (`config.head`) are kept.
+        layers: How many Transformer layers are kept. By default, all.
+        pooling: Replaces the model's own pooling.
+    """
+    original = model.config
+    layers = layers or original.layers
+    require(layers <= original.layers, f"the model has {original.layers} layers, not {layers}")
     config = dataclasses.replace(
-        config, layers=layers, pooling=pooling or config.pooling, head=config.head[:head_steps]
+        original,
+        layers=layers,
+        pooling=pooling or original.pooling,
+        head=original.head[:head_steps],
     )
-    gone = {f"layer_{index}" for index in range(layers, model.config.layers)}
-    gone |= {f"head_{index}" for index in range(head_steps, len(model.config.head))}
+    removed = {f"layer_{index}" for index in range(layers, original.layers)}
+    removed |= {f"head_{index}" for index in range(head_steps, len(original.head))}
 
-    def kept(modules: Params) -> Params:
-        return {name: module for name, module in modules.items() if name not in gone}
+    def drop_removed(modules: Params) -> Params:
+        return {name: module for name, module in modules.items() if name not in removed}
 
-    encoder = kept(model.params["encoder"]) | {"body": kept(model.params["encoder"]["body"])}
+    encoder = drop_removed(model.params["encoder"])
+    encoder["body"] = drop_removed(encoder["body"])
     params = {"table": model.params["table"], "encoder": encoder}
     usage = dataclasses.replace(model.usage, truncate_dim=None)
     return dataclasses.replace(model, config=config, params=params, usage=usage)
 
 
 def with_head(frozen: Model, meaning: Params, language: Params | None) -> Model:
-    """Without a map of its own, the language part is what the meaning part leaves."""
+    """Appends a trained meaning head to the encoder that it was trained on.
+
+    Args:
+        frozen: The encoder.
+        meaning: The meaning map's `kernel` and `bias`.
+        language: The language map's, or None for the residual: `original - meaning`.
+    """
     config = frozen.config
-    language = language or {
-        "kernel": np.eye(config.dimension, dtype=np.float32) - meaning["kernel"],
-        "bias": -meaning["bias"],
-    }
+    if language is None:
+        identity = np.eye(config.dimension, dtype=np.float32)
+        language = {"kernel": identity - meaning["kernel"], "bias": -meaning["bias"]}
     encoder = frozen.params["encoder"] | {f"head_{len(config.head)}": meaning}
     head = (*config.head, Projection(config.dimension, tanh=False), Normalize())
     params = frozen.params | {"encoder": encoder, LANGUAGE_MAP: language}
@@ -60,13 +90,19 @@ def with_head(frozen: Model, meaning: Params, language: Params | None) -> Model:
 
 
 def without_head(model: Model) -> Model:
+    """Removes a model's meaning head, and raises `UserError` if it has none."""
     require(
         LANGUAGE_MAP in model.params, "this model has no meaning head; disentangle.gin adds one"
     )
-    return frozen_encoder(model, len(model.config.head) - 2)
+    return frozen_encoder(model, len(model.config.head) - _MEANING_HEAD_LAYERS)
 
 
 def split(model: Model, original: np.ndarray) -> Parts:
-    """From the vectors of the model `without_head`."""
-    maps = model.params["encoder"][f"head_{len(model.config.head) - 2}"], model.params[LANGUAGE_MAP]
-    return Parts(original, *(original @ layer["kernel"] + layer["bias"] for layer in maps))
+    """Applies a model's meaning and language maps to embeddings from `without_head(model)`."""
+    meaning_map = model.params["encoder"][f"head_{len(model.config.head) - _MEANING_HEAD_LAYERS}"]
+    language_map = model.params[LANGUAGE_MAP]
+    return Parts(
+        original=original,
+        meaning=original @ meaning_map["kernel"] + meaning_map["bias"],
+        language=original @ language_map["kernel"] + language_map["bias"],
+    )

@@ -1,12 +1,13 @@
-"""A model in memory."""
+"""A sentence encoder in memory: its architecture, weights, tokenizer and usage settings."""
 
 import hashlib
 from dataclasses import astuple, dataclass, field
+from typing import NamedTuple
 
 from labse_jax.errors import require
 from labse_jax.model_folders.digests import sampled_digest, weights_digest
 from labse_jax.models.config import EncoderConfig
-from labse_jax.models.encoder import Params
+from labse_jax.sharding.layout import Params
 from labse_jax.tokens.tokenizer import Tokenizer
 
 SIMILARITIES = ("cosine", "dot", "euclidean", "manhattan")
@@ -14,7 +15,14 @@ SIMILARITIES = ("cosine", "dot", "euclidean", "manhattan")
 
 @dataclass(frozen=True)
 class Usage:
-    """How a model's makers want it used, under sentence-transformers' names."""
+    """How a model is meant to be used: the content of `config_sentence_transformers.json`.
+
+    Attributes:
+        prompts: Texts to put before a sentence, by name.
+        default_prompt_name: The name of the prompt that is used unless another is asked for.
+        similarity_fn_name: One of `SIMILARITIES`.
+        truncate_dim: If set, embeddings are cut to this many dimensions.
+    """
 
     prompts: dict[str, str] = field(default_factory=dict)
     default_prompt_name: str | None = None
@@ -33,18 +41,34 @@ class Usage:
         )
 
     def prompt(self, name: str | None) -> str:
+        """Returns a named prompt's text, or no text for None. Raises `UserError` if unknown."""
+        if name is None:
+            return ""
         known = ", ".join(self.prompts) or "none"
-        require(
-            name is None or name in self.prompts, f"no prompt is named {name!r}; it has {known}"
-        )
-        return "" if name is None else self.prompts[name]
+        require(name in self.prompts, f"no prompt is named {name!r}; it has {known}")
+        return self.prompts[name]
+
+
+class StoredWeights(NamedTuple):
+    """The parameters as they were read from disk, and `hash_file_metadata` of their files."""
+
+    params: Params
+    files_hash: str
 
 
 @dataclass(frozen=True)
 class Model:
-    """What a model folder holds. `params` is a tree of NumPy arrays, shaped as `init_params`'s.
+    """Everything that a sentence encoder's folder holds.
 
-    `stored` is the parameters as they were read, and the stamp of their files.
+    Attributes:
+        config: The architecture.
+        params: NumPy arrays, in the tree of `labse_jax.models.encoder.init_params`. The MLM head
+            is optional, and a model with a meaning head also has a `language_map`.
+        tokenizer: The tokenizer, with the prompt in use.
+        max_length: Inputs are truncated to this many tokens.
+        card: The text of the model card, `README.md`.
+        usage: The settings for sentence-transformers.
+        stored: Lets `fingerprint` use its cache, for as long as `params` is not replaced.
     """
 
     config: EncoderConfig
@@ -53,26 +77,32 @@ class Model:
     max_length: int
     card: str = ""
     usage: Usage = field(default_factory=Usage)
-    stored: tuple[Params, str] | None = field(default=None, repr=False, compare=False)
+    stored: StoredWeights | None = field(default=None, repr=False, compare=False)
 
     @property
     def is_static(self) -> bool:
-        """Whether a text's vector is just the mean of its tokens' rows in the table."""
+        """Whether the model has no layers, and only averages its token embeddings."""
         return not self.params["encoder"]
 
     def fingerprint(self) -> str:
-        """Of all that affects the vectors, wherever the model lies. Runs' records hold it."""
+        """Hashes the weights and settings that affect embeddings, but not where they are stored.
+
+        Work directories record this hash, so its recipe must not change.
+        """
         tokenizer, config = self.tokenizer, self.config
-        stamp = self.stored[1] if self.stored and self.stored[0] is self.params else ""
-        described = (
+        cache_key = ""
+        if self.stored is not None and self.stored.params is self.params:
+            cache_key = self.stored.files_hash
+        description = (
             (tokenizer.definition, tokenizer.prompt, tokenizer.lowercase, tokenizer.exact),
             (self.max_length, config.heads, config.position_offset, config.norm_epsilon),
-            (config.pooling, [astuple(step) for step in config.head]),
-            weights_digest(self.params, stamp),
+            (config.pooling, [astuple(layer) for layer in config.head]),
+            weights_digest(self.params, cache_key),
         )
-        return hashlib.sha256(repr(described).encode()).hexdigest()[:32]
+        return hashlib.sha256(repr(description).encode()).hexdigest()[:32]
 
     def sampled_fingerprint(self) -> str:
+        """Hashes the tokenizer and a sample of the weights, as the earliest runs recorded them."""
         tokenizer = self.tokenizer
-        described = (tokenizer.definition, tokenizer.prompt, self.max_length, self.config.pooling)
-        return sampled_digest("\0".join(map(str, described)).encode(), self.params)
+        description = (tokenizer.definition, tokenizer.prompt, self.max_length, self.config.pooling)
+        return sampled_digest("\0".join(map(str, description)).encode(), self.params)

@@ -1,50 +1,75 @@
-"""A static model, as sentence-transformers and Model2Vec store one: a tokenizer and a table."""
+"""Static embedding models, which have only a tokenizer and an embedding matrix.
+
+They are read in the layouts of sentence-transformers' `StaticEmbedding` and of Model2Vec.
+"""
 
 import dataclasses
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from labse_jax.errors import require
-from labse_jax.model_folders import weights
-from labse_jax.model_folders.digests import stamp_of
-from labse_jax.model_folders.model import Model, Usage
+from labse_jax.model_folders.digests import hash_file_metadata
+from labse_jax.model_folders.hub import WEIGHTS_FILE
+from labse_jax.model_folders.model import Model, StoredWeights, Usage
+from labse_jax.model_folders.tensor_files import TensorFile
 from labse_jax.models.config import EncoderConfig, Normalize
 from labse_jax.tokens.tokenizer import Tokenizer
 
-KIND = "StaticEmbedding"
-TABLE = "embedding.weight"
-# Such a model has no limit of its own.
+MODULE_KIND = "StaticEmbedding"
+# The embedding matrix's name in sentence-transformers, and in Model2Vec.
+EMBEDDING_MATRIX = "embedding.weight"
+_MODEL2VEC_EMBEDDING_MATRIX = "embeddings"
+# A static model has no limit of its own. This one, set by judgement, bounds the work on one line.
 _MAX_TOKENS = 100_000
 
 
 def static_model(
-    table: np.ndarray, tokenizer: Tokenizer, normalizes: bool = True, **more: Any
+    embedding_matrix: np.ndarray, tokenizer: Tokenizer, normalizes: bool = True
 ) -> Model:
-    head = (Normalize(),) * normalizes
-    config = EncoderConfig(len(table), table.shape[1], 0, 1, pooling="mean", head=head)
-    if tokenizer.framed:
-        tokenizer = Tokenizer(tokenizer.definition, framed=False)
-    return Model(config, {"table": table, "encoder": {}}, tokenizer, _MAX_TOKENS, **more)
+    """Builds a model whose sentence embedding is the mean of its token embeddings.
+
+    Args:
+        embedding_matrix: [vocabulary, dimension].
+        tokenizer: If it adds start and end tokens, the model gets a copy that does not.
+        normalizes: Whether sentence embeddings are L2-normalised.
+    """
+    vocab_size, width = embedding_matrix.shape
+    head = (Normalize(),) if normalizes else ()
+    config = EncoderConfig(vocab_size, width, layers=0, heads=1, pooling="mean", head=head)
+    if tokenizer.adds_special_tokens:
+        tokenizer = Tokenizer(tokenizer.definition, adds_special_tokens=False)
+    return Model(config, {"table": embedding_matrix, "encoder": {}}, tokenizer, _MAX_TOKENS)
 
 
-def read_static(modules: list[tuple[str, Path]], prompt: str, usage: Usage, card: str) -> Model:
-    (_, folder), *later = modules
+def read_static(
+    folder: Path, later_modules: list[str], prompt: str, usage: Usage, card: str
+) -> Model:
+    """Reads a static model, with its embedding matrix memory-mapped.
+
+    Args:
+        folder: The folder of the `StaticEmbedding` module.
+        later_modules: The kinds of the modules that follow it in `modules.json`.
+        prompt: Text to put before every sentence.
+        usage: The model's settings for sentence-transformers.
+        card: The text of its model card.
+    """
     require(
-        all(kind == "Normalize" for kind, _ in later),
-        f"{folder}: after a static table, only Normalize is supported",
+        all(kind == "Normalize" for kind in later_modules),
+        f"{folder}: after {MODULE_KIND}, only Normalize is supported",
     )
-    file = weights.TensorFile(folder / "model.safetensors")
-    name = TABLE if TABLE in file.tensors else "embeddings"
+    file = TensorFile(folder / WEIGHTS_FILE)
+    name = EMBEDDING_MATRIX if EMBEDDING_MATRIX in file.tensors else _MODEL2VEC_EMBEDDING_MATRIX
     require(
         set(file.tensors) == {name},
-        f"{folder}: a static model must hold one table, not {', '.join(file.tensors)}",
+        f"{folder}: a static model must hold one embedding matrix, not {', '.join(file.tensors)}",
     )
-    table = file.mapped(name, *file.tensors[name].shape)
-    tokenizer = Tokenizer.read(str(folder / "tokenizer.json"), prompt, framed=False)
+    embedding_matrix = file.tensors[name]
+    tokenizer = Tokenizer.read(str(folder / "tokenizer.json"), prompt, adds_special_tokens=False)
     require(
-        tokenizer.size <= len(table), f"{folder}: tokenizer.json has more pieces than the table"
+        tokenizer.size <= len(embedding_matrix),
+        f"{folder}: tokenizer.json has more subwords than the embedding matrix has rows",
     )
-    model = static_model(table, tokenizer, bool(later), card=card, usage=usage)
-    return dataclasses.replace(model, stored=(model.params, stamp_of(folder.glob("*.*"))))
+    model = static_model(embedding_matrix, tokenizer, normalizes=bool(later_modules))
+    stored = StoredWeights(model.params, hash_file_metadata(folder.glob("*.*")))
+    return dataclasses.replace(model, card=card, usage=usage, stored=stored)

@@ -1,4 +1,4 @@
-"""Writes a model as a folder that sentence-transformers loads unchanged."""
+"""Writes a sentence encoder as a folder that sentence-transformers loads unchanged."""
 
 import dataclasses
 from pathlib import Path
@@ -6,81 +6,105 @@ from typing import Any
 
 from labse_jax import __version__, storage
 from labse_jax.errors import require
-from labse_jax.model_folders import static, weights
+from labse_jax.model_folders import bert_tensors, hub, static
 from labse_jax.model_folders.meaning import LANGUAGE_MAP
 from labse_jax.model_folders.model import Model
-from labse_jax.model_folders.reader import FORMAT, FORMAT_FILE, LANGUAGE_MAP_FILE, MLM_HEAD_FILE
+from labse_jax.model_folders.reader import FORMAT, FORMAT_FILE
+from labse_jax.model_folders.tensor_files import module_tensors, write_tensors
 from labse_jax.models.config import Projection
+
+# The contents of JSON files, by their paths in the folder.
+_JsonFiles = dict[str, Any]
+# The modules that come before the layers of `config.head`.
+_FIRST_MODULES = ("Transformer", "Pooling")
 
 
 def require_free(path: str) -> None:
-    taken = storage.names_in(path) or storage.filesystem(path).isfile(path)
-    require(not taken, f"{path} already exists; choose a new or empty folder")
+    """Raises `UserError` unless `path` does not exist, or is an empty folder."""
+    is_taken = storage.names_in(path) or storage.filesystem(path).isfile(path)
+    require(not is_taken, f"{path} already exists; choose a new or empty folder")
 
 
 def save_model(model: Model, path: str, replace: bool = False) -> None:
+    """Writes a model in float32. The folder appears only once it is complete.
+
+    Args:
+        model: The model.
+        path: A local or `gs://` folder.
+        replace: Whether a folder that is not empty may be replaced.
+    """
     if not replace:
         require_free(path)
     with storage.whole_folder(storage.absolute(path), marker="config.json") as folder:
-        if model.is_static:
-            weights.write_tensors(
-                folder / "model.safetensors", {static.TABLE: model.params["table"]}
-            )
-        else:
-            _write_weights(model, folder)
-        (folder / "tokenizer.json").write_text(model.tokenizer.definition, "utf-8")
-        if model.card:
-            (folder / "README.md").write_text(model.card, "utf-8")
-        records = {
+        json_files = {
             FORMAT_FILE: {"format": FORMAT, "written_by": __version__},
-            "config_sentence_transformers.json": _usage(model),
-            **(_static_configs if model.is_static else _encoder_configs)(model),
+            "config_sentence_transformers.json": _usage_config(model),
         }
-        for name, record in records.items():
-            storage.write_json(str(folder / name), record)
+        if model.is_static:
+            tensors = {static.EMBEDDING_MATRIX: model.params["table"]}
+            write_tensors(folder / hub.WEIGHTS_FILE, tensors)
+            json_files |= _static_configs(model)
+        else:
+            _write_transformer_weights(model, folder)
+            json_files["config.json"] = _transformer_config(model)
+            json_files |= _tokenizer_configs(model) | _module_configs(model)
+        # As bytes, because Windows would change the line ends, and with them the fingerprint.
+        (folder / "tokenizer.json").write_bytes(model.tokenizer.definition.encode())
+        if model.card:
+            (folder / "README.md").write_bytes(model.card.encode())
+        for name, content in json_files.items():
+            storage.write_json(str(folder / name), content)
 
 
-def _static_configs(model: Model) -> dict[str, Any]:
-    normalizes = bool(model.config.head)
-    return {
-        "config.json": {"model_type": "static", "normalize": normalizes},
-        "modules.json": _listed([static.KIND, *["Normalize"] * normalizes]),
-    }
-
-
-def _encoder_configs(model: Model) -> dict[str, Any]:
-    config = {"config.json": _transformer_config(model)}
-    return config | _tokenizer_configs(model) | _module_configs(model)
-
-
-def _write_weights(model: Model, folder: Path) -> None:
+def _write_transformer_weights(model: Model, folder: Path) -> None:
+    """Writes the Transformer, each dense layer after pooling, and any MLM head or language map."""
     config, encoder = model.config, model.params["encoder"]
     tensors = {
-        weights.TABLE: model.params["table"],
-        **weights.body_tensors(encoder["body"], config),
+        bert_tensors.EMBEDDING_MATRIX: model.params["table"],
+        **bert_tensors.body_tensors(encoder["body"], config),
     }
-    for index, step in enumerate(config.head):
-        if isinstance(step, Projection):
-            module = folder / f"{index + 2}_Dense"
-            module.mkdir()
-            dense = weights.module_tensors("linear", encoder[f"head_{index}"])
-            weights.write_tensors(module / "model.safetensors", dense)
     if config.pooling == "cls" and config.head[:1] == (Projection(config.width),):
-        # BERT's own pooler is this very layer, so plain transformers gets it too.
-        tensors |= weights.module_tensors("pooler.dense", encoder["head_0"])
-    weights.write_tensors(folder / "model.safetensors", tensors)
+        # That layer is exactly BERT's pooler, so a plain `transformers` model gets it too.
+        tensors |= module_tensors("pooler.dense", encoder["head_0"])
+    write_tensors(folder / hub.WEIGHTS_FILE, tensors)
+
+    for index, layer in enumerate(config.head):
+        if isinstance(layer, Projection):
+            module_folder = folder / _dense_folder_name(index)
+            module_folder.mkdir()
+            dense = module_tensors("linear", encoder[f"head_{index}"])
+            write_tensors(module_folder / hub.WEIGHTS_FILE, dense)
     if "mlm_head" in model.params:
-        weights.write_tensors(folder / MLM_HEAD_FILE, weights.mlm_head_tensors(model.params))
+        write_tensors(folder / hub.MLM_HEAD_FILE, bert_tensors.mlm_head_tensors(model.params))
     if LANGUAGE_MAP in model.params:
-        language_map = weights.module_tensors("linear", model.params[LANGUAGE_MAP])
-        weights.write_tensors(folder / LANGUAGE_MAP_FILE, language_map)
+        language_map = module_tensors("linear", model.params[LANGUAGE_MAP])
+        write_tensors(folder / hub.LANGUAGE_MAP_FILE, language_map)
+
+
+def _dense_folder_name(head_index: int) -> str:
+    """Names the module folder of the dense layer `config.head[head_index]`."""
+    return f"{len(_FIRST_MODULES) + head_index}_Dense"
+
+
+def _static_configs(model: Model) -> _JsonFiles:
+    """Builds a static model's `config.json` and `modules.json`."""
+    normalizes = bool(model.config.head)
+    kinds = [static.MODULE_KIND]
+    if normalizes:
+        kinds.append("Normalize")
+    return {
+        "config.json": {"model_type": "static", "normalize": normalizes},
+        "modules.json": _module_list(kinds),
+    }
 
 
 def _transformer_config(model: Model) -> dict[str, Any]:
+    """Builds the Hugging Face `config.json` of a BERT or an XLM-R model."""
     config = model.config
+    is_xlm_roberta = config.position_offset > 0
     return {
-        "architectures": ["XLMRobertaModel" if config.position_offset else "BertModel"],
-        "model_type": "xlm-roberta" if config.position_offset else "bert",
+        "architectures": ["XLMRobertaModel" if is_xlm_roberta else "BertModel"],
+        "model_type": "xlm-roberta" if is_xlm_roberta else "bert",
         "vocab_size": config.vocab_size,
         "hidden_size": config.width,
         "num_hidden_layers": config.layers,
@@ -96,15 +120,19 @@ def _transformer_config(model: Model) -> dict[str, Any]:
     }
 
 
-def _tokenizer_configs(model: Model) -> dict[str, Any]:
+def _tokenizer_configs(model: Model) -> _JsonFiles:
+    """Builds the files that give the special tokens, the length limit and the lowercasing."""
     tokenizer = model.tokenizer
-    roles = ("pad_token", "unk_token", "cls_token", "sep_token", "mask_token")
     return {
         "tokenizer_config.json": {
             # The generic class takes tokenizer.json as it is; BERT's would rebuild parts of it.
             "tokenizer_class": "PreTrainedTokenizerFast",
             "model_max_length": model.max_length,
-            **dict(zip(roles, map(tokenizer.piece, tokenizer.special_ids), strict=True)),
+            "pad_token": tokenizer.piece(tokenizer.pad_id),
+            "unk_token": tokenizer.piece(tokenizer.unknown_id),
+            "cls_token": tokenizer.piece(tokenizer.start_id),
+            "sep_token": tokenizer.piece(tokenizer.end_id),
+            "mask_token": tokenizer.piece(tokenizer.mask_id),
         },
         "sentence_bert_config.json": {
             "max_seq_length": model.max_length,
@@ -113,47 +141,57 @@ def _tokenizer_configs(model: Model) -> dict[str, Any]:
     }
 
 
-def _usage(model: Model) -> dict[str, Any]:
+def _usage_config(model: Model) -> dict[str, Any]:
+    """Builds `config_sentence_transformers.json`, with the prompt in use as the default prompt."""
     usage, prompt = model.usage, model.tokenizer.prompt
-    record = dataclasses.asdict(usage)
+    content = dataclasses.asdict(usage)
     if prompt != usage.prompt(usage.default_prompt_name):
-        record["prompts"] |= {"default": prompt} if prompt else {}
-        record["default_prompt_name"] = "default" if prompt else None
+        if prompt:
+            content["prompts"]["default"] = prompt
+            content["default_prompt_name"] = "default"
+        else:
+            content["default_prompt_name"] = None
     if not usage.truncate_dim:
-        del record["truncate_dim"]
-    return record
+        del content["truncate_dim"]
+    return content
 
 
-def _module_configs(model: Model) -> dict[str, Any]:
+def _module_configs(model: Model) -> _JsonFiles:
+    """Builds `modules.json`, and the configs of the pooling and of each dense layer after it."""
     config = model.config
-    records: dict[str, Any] = {
+    files: _JsonFiles = {
         "1_Pooling/config.json": {
             "word_embedding_dimension": config.width,
             "pooling_mode_cls_token": config.pooling == "cls",
             "pooling_mode_mean_tokens": config.pooling == "mean",
         }
     }
-    kinds, inputs = ["Transformer", "Pooling"], config.width
-    for step in config.head:
-        if isinstance(step, Projection):
-            activation = "activation.Tanh" if step.tanh else "linear.Identity"
-            records[f"{len(kinds)}_Dense/config.json"] = {
+    kinds = list(_FIRST_MODULES)
+    inputs = config.width
+    for index, layer in enumerate(config.head):
+        if isinstance(layer, Projection):
+            kinds.append("Dense")
+            activation = "activation.Tanh" if layer.tanh else "linear.Identity"
+            files[f"{_dense_folder_name(index)}/config.json"] = {
                 "in_features": inputs,
-                "out_features": step.width,
+                "out_features": layer.width,
                 "bias": True,
                 "activation_function": f"torch.nn.modules.{activation}",
             }
-            inputs = step.width
-        kinds.append("Dense" if isinstance(step, Projection) else "Normalize")
-    return records | {"modules.json": _listed(kinds)}
+            inputs = layer.width
+        else:
+            kinds.append("Normalize")
+    files["modules.json"] = _module_list(kinds)
+    return files
 
 
-def _listed(kinds: list[str]) -> list[dict[str, Any]]:
+def _module_list(kinds: list[str]) -> list[dict[str, Any]]:
+    """Builds `modules.json` from the modules' class names. The first lies in the top folder."""
     return [
         {
             "idx": index,
             "name": str(index),
-            "path": f"{index}_{kind}" if index else "",
+            "path": f"{index}_{kind}" if index > 0 else "",
             "type": f"sentence_transformers.models.{kind}",
         }
         for index, kind in enumerate(kinds)

@@ -1,149 +1,137 @@
-"""Transformer blocks.
+"""Transformer blocks: attention and a feed-forward network, each with a residual connection.
 
-Axis letters: G groups, R rows, L row length, S slots, D width, H heads, K head width.
+The sentence encoder stacks `EncoderBlock`, which normalises after each residual sum, as BERT does.
+The translation model stacks `PreNormEncoderBlock` and `DecoderBlock`, which normalise before each
+sublayer. That trains at a high learning rate with little warm-up (Xiong et al., 2020, "On Layer
+Normalization in the Transformer Architecture").
+
+The package's docstring explains the axis letters.
 """
 
-from typing import NamedTuple
+from typing import TypeVar
 
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
 
+from labse_jax.models.attention import (
+    AttentionMemory,
+    CrossAttention,
+    SelfAttention,
+    gather_tokens,
+)
 from labse_jax.models.config import EncoderConfig
 from labse_jax.models.dropout import Dropout
-from labse_jax.models.int8 import int8_product
-from labse_jax.models.products import product
+from labse_jax.models.layers import Dense, gelu, layer_norm
 
-INITIAL_DEVIATION = 0.02
-initial_weights = nn.initializers.truncated_normal(INITIAL_DEVIATION)
+Sublayer = TypeVar("Sublayer", bound=nn.Module)
 
 
-class Dense(nn.Module):
-    features: int
-    dtype: str = "float32"
+def _in_scope_of(block: nn.Module, sublayer: Sublayer) -> Sublayer:
+    """Makes `sublayer` keep its variables directly under `block`, with no level of its own.
+
+    Checkpoints, model folders and sharding rules name a parameter `layer_0/qkv/kernel`. Without
+    this, Flax would name it `layer_0/SelfAttention_0/qkv/kernel`.
+    """
+    nn.share_scope(block, sublayer)
+    return sublayer
+
+
+class FeedForward(nn.Module):
+    """The position-wise feed-forward network: dense, GELU, dense."""
+
+    config: EncoderConfig
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        y = self._product(x.reshape(-1, x.shape[-1]))
-        bias = self.param("bias", nn.initializers.zeros, (self.features,))
-        return (y + bias).reshape(*x.shape[:-1], self.features)
-
-    def _product(self, x_TI: jax.Array) -> jax.Array:
-        """For inference, the kernel may have been transposed or rounded ahead of time."""
-        transposed: jax.Array | None = self.get_variable("params", "transposed_kernel")
-        if transposed is not None:
-            return product("ti,oi->to", x_TI, transposed, self.dtype)
-        kernel = self.param("kernel", initial_weights, (x_TI.shape[-1], self.features))
-        if self.dtype == "int8":
-            return int8_product(x_TI, kernel, self.get_variable("params", "kernel_scale"))
-        return product("ti,io->to", x_TI, kernel, self.dtype)
+        """Maps [..., D] to [..., D]."""
+        config = self.config
+        hidden = gelu(Dense(config.feed_forward, config.dtype, name="expand")(x))
+        return Dense(config.width, config.dtype, name="contract")(hidden)
 
 
-def layer_norm(config: EncoderConfig, name: str) -> nn.Module:
-    return nn.LayerNorm(config.norm_epsilon, use_fast_variance=False, name=name)
-
-
-def gelu(x: jax.Array) -> jax.Array:
-    # Exact GELU through erf, which costs a fraction of the erfc that jax.nn.gelu calls.
-    return 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5))
-
-
-@jax.custom_jvp
-def softmax(x: jax.Array) -> jax.Array:
-    return jax.nn.softmax(x)
-
-
-@softmax.defjvp
-def _softmax_change(x: tuple[jax.Array], change: tuple[jax.Array]) -> tuple[jax.Array, jax.Array]:
-    # Autodiff would go through the quotient, which on a CPU takes longer than attention's products.
-    y = softmax(*x)
-    return y, y * (change[0] - (y * change[0]).sum(-1, keepdims=True))
-
-
-def take_tokens(x_GRLD: jax.Array, index_GS: jax.Array) -> jax.Array:
-    """The vectors at flat token indices, each group from its own rows."""
-    x_GTD = x_GRLD.reshape(x_GRLD.shape[0], -1, x_GRLD.shape[-1])
-    return jax.vmap(lambda x, index: x[index])(x_GTD, index_GS)
-
-
-class AttendedSource(NamedTuple):
-    """What a decoder's layer attends to. Several rows of the decoder may share one row of it."""
-
-    key_GRHLK: jax.Array
-    value_GRHLK: jax.Array
-    visible_GRLL: jax.Array
-
-
-def by_head(x_GRLD: jax.Array, heads: int, parts: int) -> list[jax.Array]:
-    """Parts a fused product. Heads are its outer axis, so a model shard holds whole heads."""
-    x = x_GRLD.reshape(*x_GRLD.shape[:-1], heads, parts, -1)
-    return [part.swapaxes(2, 3) for part in jnp.unstack(x, axis=-2)]
-
-
-class Layer(nn.Module):
-    """Self-attention, attention to a `source` if there is one, and feed-forward.
-
-    With `only_GS`, it outputs just those tokens. With `step`, a row is the one token at that
-    position, and the keys and values of the earlier ones are in the collection `cache`.
-    """
+class EncoderBlock(nn.Module):
+    """BERT's post-norm encoder block (Devlin et al., 2019). `train` turns dropout on."""
 
     config: EncoderConfig
     train: bool
-    norm_first: bool = False
-    drops_attention: bool = True
+
+    @nn.compact
+    def __call__(
+        self, x: jax.Array, mask_GRQL: jax.Array, output_indices_GS: jax.Array | None = None
+    ) -> jax.Array:
+        """Applies self-attention and the feed-forward network.
+
+        Args:
+            x: [G, R, L, D] hidden states.
+            mask_GRQL: True where a query may attend to a key.
+            output_indices_GS: If given, only these tokens go through the feed-forward network.
+
+        Returns:
+            [G, R, L, D], or [G, S, D] with `output_indices_GS`.
+        """
+        config = self.config
+        attention = _in_scope_of(self, SelfAttention(config))
+        feed_forward = _in_scope_of(self, FeedForward(config))
+        dropout = Dropout(config.dropout, self.train)
+
+        attended = attention(
+            x, mask_GRQL, weight_dropout=dropout, output_indices_GS=output_indices_GS
+        )
+        if output_indices_GS is not None:
+            x = gather_tokens(x, output_indices_GS)
+        x = layer_norm(config, "attention_norm")(x + dropout(attended))
+        return layer_norm(config, "output_norm")(x + dropout(feed_forward(x)))
+
+
+class PreNormEncoderBlock(nn.Module):
+    """The translation model's encoder block. `train` turns dropout on."""
+
+    config: EncoderConfig
+    train: bool
+
+    @nn.compact
+    def __call__(self, x: jax.Array, mask_GRQL: jax.Array) -> jax.Array:
+        """Applies self-attention and the feed-forward network to [G, R, L, D] hidden states."""
+        config = self.config
+        attention = _in_scope_of(self, SelfAttention(config))
+        feed_forward = _in_scope_of(self, FeedForward(config))
+        dropout = Dropout(config.dropout, self.train)
+
+        x = x + dropout(attention(layer_norm(config, "attention_norm")(x), mask_GRQL))
+        return x + dropout(feed_forward(layer_norm(config, "output_norm")(x)))
+
+
+class DecoderBlock(nn.Module):
+    """The translation model's pre-norm decoder block. `train` turns dropout on."""
+
+    config: EncoderConfig
+    train: bool
 
     @nn.compact
     def __call__(
         self,
         x: jax.Array,
-        visible_GRLL: jax.Array,
-        only_GS: jax.Array | None = None,
-        source: AttendedSource | None = None,
+        mask_GRQL: jax.Array,
+        source: AttentionMemory,
         step: jax.Array | None = None,
     ) -> jax.Array:
+        """Applies self-attention, cross-attention and the feed-forward network.
+
+        Args:
+            x: [G, R, L, D] hidden states.
+            mask_GRQL: The causal self-attention mask.
+            source: The keys and values of the encoded source, for this block.
+            step: For incremental decoding with the key-value cache, the current position.
+
+        Returns:
+            [G, R, L, D].
+        """
         config = self.config
+        attention = _in_scope_of(self, SelfAttention(config))
+        cross_attention = _in_scope_of(self, CrossAttention(config))
+        feed_forward = _in_scope_of(self, FeedForward(config))
         dropout = Dropout(config.dropout, self.train)
 
-        def dense(name: str, width: int, x: jax.Array) -> jax.Array:
-            return Dense(width, config.dtype, name=name)(x)
-
-        def entering(norm: str, x: jax.Array) -> jax.Array:
-            return layer_norm(config, norm)(x) if self.norm_first else x
-
-        def leaving(norm: str, x: jax.Array, change: jax.Array) -> jax.Array:
-            x = x + dropout(change)
-            return x if self.norm_first else layer_norm(config, norm)(x)
-
-        def attend(query: jax.Array, to: AttendedSource) -> jax.Array:
-            key, value, visible = to
-            scaled = query * query.shape[-1] ** -0.5
-            scores = product("grhqk,grhlk->grhql", scaled, key, config.dtype)
-            # A sum, unlike a choice, fuses with the products around it on a CPU.
-            weights = softmax(scores + jnp.where(visible[:, :, None], 0, -1e30))
-            weights = dropout(weights) if self.drops_attention else weights
-            mixed = product("grhql,grhlk->grhqk", weights, value, config.dtype)
-            return mixed.swapaxes(2, 3).reshape(x.shape)
-
-        qkv = dense("qkv", 3 * config.width, entering("attention_norm", x))
-        query, key, value = by_head(qkv, config.heads, 3)
-        if step is not None:
-            key, value = self._cached("key", key, step), self._cached("value", value, step)
-        mixed = attend(query, AttendedSource(key, value, visible_GRLL))
-        if only_GS is not None:
-            x, mixed = take_tokens(x, only_GS), take_tokens(mixed, only_GS)
-        x = leaving("attention_norm", x, dense("attention_out", config.width, mixed))
-
-        if source is not None:
-            query = dense("cross_query", config.width, entering("cross_norm", x))
-            query = query.reshape(*source.key_GRHLK.shape[:2], -1, config.width)
-            mixed = attend(by_head(query, config.heads, 1)[0], source)
-            x = leaving("cross_norm", x, dense("cross_attention_out", config.width, mixed))
-
-        hidden = gelu(dense("expand", config.feed_forward, entering("output_norm", x)))
-        return leaving("output_norm", x, dense("contract", config.width, hidden))
-
-    def _cached(self, name: str, newest: jax.Array, step: jax.Array) -> jax.Array:
-        held: jax.Array = self.get_variable("cache", name)
-        held = jax.lax.dynamic_update_slice_in_dim(held, newest, step, axis=3)
-        self.put_variable("cache", name, held)
-        return held
+        x = x + dropout(attention(layer_norm(config, "attention_norm")(x), mask_GRQL, step=step))
+        x = x + dropout(cross_attention(layer_norm(config, "cross_norm")(x), source))
+        return x + dropout(feed_forward(layer_norm(config, "output_norm")(x)))

@@ -1,4 +1,4 @@
-"""The shape of an encoder."""
+"""The hyperparameters that define an encoder's architecture."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -8,7 +8,7 @@ from labse_jax.errors import require
 
 @dataclass(frozen=True)
 class Projection:
-    """A dense layer on the pooled vector."""
+    """A dense layer with `width` outputs on the pooled vector, and optionally a tanh."""
 
     width: int
     tanh: bool = True
@@ -16,14 +16,32 @@ class Projection:
 
 @dataclass(frozen=True)
 class Normalize:
-    """Scales the pooled vector to unit length."""
+    """L2 normalisation of the pooled vector."""
 
 
 @dataclass(frozen=True)
 class EncoderConfig:
-    """A post-norm BERT encoder, its pooling, and the steps of `head` that follow.
+    """The architecture of a BERT encoder, with its pooling and the layers after pooling.
 
-    With no layers, it is a deep averaging network.
+    The defaults are BERT-base, as in LaBSE. With no Transformer layers, the model is a deep
+    averaging network (Iyyer et al., 2015). A translation model uses one such config for both its
+    encoder and its decoder, and ignores `position_offset`, `token_types`, `pooling` and `head`.
+
+    Attributes:
+        vocab_size: The number of subwords in the vocabulary.
+        width: The size of a token's hidden state.
+        layers: The number of Transformer blocks.
+        heads: The number of attention heads.
+        feed_forward: The hidden size of the feed-forward networks.
+        max_positions: The length of the longest sequence, in tokens.
+        position_offset: The position embedding that a first token gets: 0 in BERT, 2 in XLM-R.
+        token_types: The number of token type (segment) embeddings. Only the first is used.
+        norm_epsilon: The epsilon of layer normalisation.
+        dropout: The dropout rate in training.
+        pooling: Whether a sentence's vector is the first token's state, or the mean of all.
+        head: The layers that are applied to the pooled vector, in order.
+        dtype: The precision of matrix multiplications' operands: float32, bfloat16 or int8.
+        remat: Whether the backward pass recomputes each block's activations, to save memory.
     """
 
     vocab_size: int
@@ -53,5 +71,6 @@ class EncoderConfig:
 
     @property
     def dimension(self) -> int:
+        """The size of a sentence embedding, after the layers of `head`."""
         widths = [step.width for step in self.head if isinstance(step, Projection)]
         return widths[-1] if widths else self.width

@@ -1,96 +1,136 @@
-"""The encoder, over packed rows.
+"""The BERT sentence encoder (Devlin et al., 2019), over packed rows.
 
-The vocabulary table lies outside these modules, and callers hand in the vectors that they have
-looked up: training shards the table over chips, and inference leaves it on disk.
+The embedding matrix is not a parameter of these modules. Callers look the token embeddings up and
+pass them in, because training shards the matrix over devices and inference leaves it on disk.
+
+The package's docstring explains the axis letters.
 """
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from labse_jax.models.blocks import Dense, Layer, gelu, initial_weights, layer_norm
+from labse_jax.models.attention import segment_mask
+from labse_jax.models.blocks import EncoderBlock
 from labse_jax.models.config import EncoderConfig, Projection
 from labse_jax.models.dropout import Dropout
+from labse_jax.models.layers import Dense, gelu, layer_norm, weight_initializer
 from labse_jax.models.unit_vectors import unit_length
 from labse_jax.sharding.layout import Params
 from labse_jax.tokens.packing import Packed
 
 
-class Body(nn.Module):
-    """Token vectors to last-layer states: of every token, or only of those in `only_GS`."""
+class BertBody(nn.Module):
+    """BERT without its embedding matrix: position embeddings, then the Transformer blocks."""
 
     config: EncoderConfig
     train: bool = False
 
     @nn.compact
     def __call__(
-        self, vectors_GRLD: jax.Array, rows: Packed, only_GS: jax.Array | None = None
+        self,
+        token_embeddings_GRLD: jax.Array,
+        rows: Packed,
+        output_indices_GS: jax.Array | None = None,
     ) -> jax.Array:
+        """Computes the last layer's hidden states.
+
+        Args:
+            token_embeddings_GRLD: The embedding matrix's rows for `rows.tokens`.
+            rows: The packed batch, for its positions and segment ids.
+            output_indices_GS: The flat indices of the only tokens whose states are needed, if not
+                all are. That saves most of the last layer's work.
+
+        Returns:
+            [G, R, L, D], or [G, S, D] with `output_indices_GS`.
+        """
         config = self.config
-        position_rows = config.max_positions + config.position_offset
-        positions = self.param("positions", initial_weights, (position_rows, config.width))
-        types = self.param("types", initial_weights, (config.token_types, config.width))
-        # Every token has type 0: the two sides of a TLM pair get no hint of their language.
-        x = vectors_GRLD + positions[rows.positions + config.position_offset] + types[0]
+        position_count = config.max_positions + config.position_offset
+        positions = self.param("positions", weight_initializer, (position_count, config.width))
+        types = self.param("types", weight_initializer, (config.token_types, config.width))
+        # Every token has type 0, so the two sides of a TLM pair get no hint of their language.
+        x = token_embeddings_GRLD + positions[rows.positions + config.position_offset] + types[0]
         x = layer_norm(config, "input_norm")(x)
         x = Dropout(config.dropout, self.train)(x)
-        visible = rows.segments[..., :, None] == rows.segments[..., None, :]
-        layer = nn.remat(Layer) if config.remat else Layer
+
+        mask_GRQL = segment_mask(rows.segments, rows.segments)
+        block_class = nn.remat(EncoderBlock) if config.remat else EncoderBlock
         for index in range(config.layers):
-            only = only_GS if index == config.layers - 1 else None
-            x = layer(config, self.train, name=f"layer_{index}")(x, visible, only)
+            block = block_class(config, self.train, name=f"layer_{index}")
+            is_last = index == config.layers - 1
+            x = block(x, mask_GRQL, output_indices_GS if is_last else None)
         return x
 
 
 class EncoderModule(nn.Module):
-    """Token vectors to one embedding for each slot."""
+    """The sentence encoder: `BertBody`, pooling, and the layers of `config.head`."""
 
     config: EncoderConfig
     train: bool = False
 
     @nn.compact
-    def __call__(self, vectors_GRLD: jax.Array, rows: Packed) -> jax.Array:
-        body = Body(self.config, self.train, name="body")
+    def __call__(self, token_embeddings_GRLD: jax.Array, rows: Packed) -> jax.Array:
+        """Computes [G, S, dimension] sentence embeddings. Those of empty slots mean nothing."""
+        body = BertBody(self.config, self.train, name="body")
         if self.config.pooling == "cls":
-            x = body(vectors_GRLD, rows, rows.starts)
+            x = body(token_embeddings_GRLD, rows, rows.starts)
         else:
-            x = jax.vmap(_slot_means)(body(vectors_GRLD, rows), rows)
-        for index, step in enumerate(self.config.head):
-            if isinstance(step, Projection):
-                x = Dense(step.width, name=f"head_{index}")(x)
-                x = jnp.tanh(x) if step.tanh else x
+            x = jax.vmap(_mean_pool)(body(token_embeddings_GRLD, rows), rows)
+        for index, layer in enumerate(self.config.head):
+            if isinstance(layer, Projection):
+                x = Dense(layer.width, name=f"head_{index}")(x)
+                if layer.tanh:
+                    x = jnp.tanh(x)
             else:
                 x = unit_length(x)
         return x
 
 
-class MaskedWordHead(nn.Module):
-    """BERT's transform before the output layer, whose weights are the vocabulary table."""
+class MaskedLMHead(nn.Module):
+    """BERT's transform before the MLM output layer, which is tied to the embedding matrix."""
 
     config: EncoderConfig
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
+        """Applies a dense layer, GELU and layer normalisation to [..., D] hidden states."""
         x = gelu(Dense(self.config.width, self.config.dtype, name="transform")(x))
         return layer_norm(self.config, "norm")(x)
 
 
-def _slot_means(x_RLD: jax.Array, rows: Packed) -> jax.Array:
-    slot_of, slots = rows.segments.reshape(-1), rows.starts.shape[0]
-    sums = jax.ops.segment_sum(x_RLD.reshape(slot_of.size, -1), slot_of, slots + 1)
-    counts = jnp.bincount(slot_of, length=slots + 1)
-    return (sums / jnp.maximum(counts, 1)[:, None])[1:]
+def _mean_pool(x_RLD: jax.Array, rows: Packed) -> jax.Array:
+    """Averages the token states of each sentence in one group, giving [S, D]."""
+    segment_ids = rows.segments.reshape(-1)
+    segment_count = rows.starts.shape[0] + 1  # Segment 0 is the padding.
+    sums = jax.ops.segment_sum(x_RLD.reshape(segment_ids.size, -1), segment_ids, segment_count)
+    lengths = jnp.bincount(segment_ids, length=segment_count)
+    return (sums / jnp.maximum(lengths, 1)[:, None])[1:]
+
+
+def one_token_batch() -> Packed:
+    """Builds the smallest possible batch, from which Flax infers the parameters' shapes."""
+    zeros = jnp.zeros((1, 1, 1), jnp.int32)
+    return Packed(tokens=zeros, segments=zeros, positions=zeros, starts=zeros[0])
 
 
 def init_params(config: EncoderConfig, key: jax.Array, table_rows: int) -> Params:
-    """Every weight of a model, in the one tree that all stages and model folders share."""
+    """Initialises an encoder at random, as the tree that all stages and model folders share.
+
+    Args:
+        config: The architecture.
+        key: A JAX random key.
+        table_rows: The rows of the embedding matrix: the vocabulary size, plus any padding.
+
+    Returns:
+        `table`, the embedding matrix; `encoder`, the parameters of `EncoderModule`; `mlm_head`,
+        those of `MaskedLMHead`; and `mlm_bias`, the bias of the MLM output layer.
+    """
     table_key, encoder_key, head_key = jax.random.split(key, 3)
-    token = jnp.zeros((1, 1, 1), jnp.int32)
-    vectors = jnp.zeros((1, 1, 1, config.width))
-    rows = Packed(token, token, token, token[0])
+    rows = one_token_batch()
+    token_embeddings = jnp.zeros((1, 1, 1, config.width))
     return {
-        "table": initial_weights(table_key, (table_rows, config.width)),
-        "encoder": EncoderModule(config).init(encoder_key, vectors, rows)["params"],
-        "mlm_head": MaskedWordHead(config).init(head_key, vectors)["params"],
+        "table": weight_initializer(table_key, (table_rows, config.width)),
+        "encoder": EncoderModule(config).init(encoder_key, token_embeddings, rows)["params"],
+        "mlm_head": MaskedLMHead(config).init(head_key, token_embeddings)["params"],
         "mlm_bias": jnp.zeros(table_rows),
     }

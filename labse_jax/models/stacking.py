@@ -1,11 +1,18 @@
-"""Progressive stacking: a deeper model starts as a shallower one, repeated."""
+"""Progressive stacking: a deep encoder is initialised by repeating a trained shallow one.
 
-from labse_jax.models.encoder import Params
+Reference: Gong et al. (2019), "Efficient Training of BERT by Progressively Stacking".
+"""
+
+from labse_jax.sharding.layout import Params
 
 
 def deepen(params: Params, layers: int) -> Params:
-    """Layers 0, 1, 2 become 0, 1, 2, 0, 1, 2. Every other weight carries over."""
+    """Repeats the encoder's layers until there are `layers`: 0, 1, 2 become 0, 1, 2, 0, 1, 2.
+
+    Every other parameter carries over unchanged.
+    """
     body = params["encoder"]["body"]
-    depth = sum(name.startswith("layer_") for name in body)
-    copies = {f"layer_{index}": body[f"layer_{index % depth}"] for index in range(layers)}
-    return {**params, "encoder": {**params["encoder"], "body": {**body, **copies}}}
+    old_layers = len([name for name in body if name.startswith("layer_")])
+    copies = {f"layer_{index}": body[f"layer_{index % old_layers}"] for index in range(layers)}
+    encoder = {**params["encoder"], "body": {**body, **copies}}
+    return {**params, "encoder": encoder}

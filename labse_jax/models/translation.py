@@ -1,6 +1,8 @@
-"""An encoder-decoder Transformer, over packed rows.
+"""An encoder-decoder Transformer for translation (Vaswani et al., 2017), over packed rows.
 
-Both stacks have the shape of one config. One table embeds both languages and gives the logits.
+It is pre-norm, with sinusoidal positions. One config gives the shape of both the encoder and the
+decoder. One embedding matrix serves the source, the target and the output layer; callers pass it
+in. The package's docstring explains the axis letters.
 """
 
 from typing import Any
@@ -9,23 +11,39 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from labse_jax.models.blocks import (
-    INITIAL_DEVIATION,
-    AttendedSource,
-    Dense,
-    Layer,
-    by_head,
-    layer_norm,
-)
+from labse_jax.models.attention import AttentionMemory, segment_mask, split_heads
+from labse_jax.models.blocks import DecoderBlock, PreNormEncoderBlock
 from labse_jax.models.config import EncoderConfig
 from labse_jax.models.dropout import Dropout
-from labse_jax.models.encoder import Params
+from labse_jax.models.encoder import one_token_batch
+from labse_jax.models.layers import INIT_STDDEV, Dense, layer_norm
+from labse_jax.sharding.layout import Params
 from labse_jax.tokens.packing import Packed
 from labse_jax.tokens.pieces import START
 
 
-class Stack(nn.Module):
-    """Normalises before each block, which trains at a high rate with little warm-up."""
+class EncoderStack(nn.Module):
+    """The translation model's encoder. `train` turns dropout on."""
+
+    config: EncoderConfig
+    train: bool
+
+    @nn.compact
+    def __call__(
+        self, token_embeddings_GRLD: jax.Array, positions_GRL: jax.Array, mask_GRQL: jax.Array
+    ) -> jax.Array:
+        """Computes the source's [G, R, L, D] hidden states."""
+        config = self.config
+        x = _add_positions(config, token_embeddings_GRLD, positions_GRL)
+        x = Dropout(config.dropout, self.train)(x)
+        block_class = nn.remat(PreNormEncoderBlock) if config.remat else PreNormEncoderBlock
+        for index in range(config.layers):
+            x = block_class(config, self.train, name=f"layer_{index}")(x, mask_GRQL)
+        return layer_norm(config, "norm")(x)
+
+
+class DecoderStack(nn.Module):
+    """The translation model's decoder. `train` turns dropout on."""
 
     config: EncoderConfig
     train: bool
@@ -33,87 +51,146 @@ class Stack(nn.Module):
     @nn.compact
     def __call__(
         self,
-        vectors_GRLD: jax.Array,
+        token_embeddings_GRLD: jax.Array,
         positions_GRL: jax.Array,
-        visible_GRLL: jax.Array,
-        sources: list[AttendedSource] | None = None,
+        mask_GRQL: jax.Array,
+        sources: list[AttentionMemory],
         step: jax.Array | None = None,
     ) -> jax.Array:
+        """Computes the target's [G, R, L, D] hidden states.
+
+        Args:
+            token_embeddings_GRLD: The embeddings of the decoder's input tokens.
+            positions_GRL: Each token's position in its sentence.
+            mask_GRQL: The causal self-attention mask.
+            sources: For each block, the keys and values of the encoded source.
+            step: For incremental decoding with the key-value cache, the current position.
+        """
         config = self.config
-        x = vectors_GRLD * config.width**0.5 + _sinusoids(config)[positions_GRL]
+        x = _add_positions(config, token_embeddings_GRLD, positions_GRL)
         x = Dropout(config.dropout, self.train)(x)
-        layer = nn.remat(Layer) if config.remat else Layer
+        block_class = nn.remat(DecoderBlock) if config.remat else DecoderBlock
         for index in range(config.layers):
-            block = layer(
-                config, self.train, norm_first=True, drops_attention=False, name=f"layer_{index}"
-            )
-            x = block(x, visible_GRLL, None, sources[index] if sources else None, step)
+            block = block_class(config, self.train, name=f"layer_{index}")
+            x = block(x, mask_GRQL, sources[index], step)
         return layer_norm(config, "norm")(x)
 
 
+def _add_positions(
+    config: EncoderConfig, token_embeddings_GRLD: jax.Array, positions_GRL: jax.Array
+) -> jax.Array:
+    """Scales token embeddings by `sqrt(width)`, and adds sinusoidal position encodings."""
+    return token_embeddings_GRLD * config.width**0.5 + _sinusoids(config)[positions_GRL]
+
+
 def _sinusoids(config: EncoderConfig) -> jax.Array:
+    """Computes [positions, D] encodings: the sine and cosine of `position / 10000^(2i / D)`."""
     column = jnp.arange(config.width)
-    angles = jnp.arange(config.max_positions)[:, None] * 1e-4 ** (column // 2 * 2 / config.width)
+    positions = jnp.arange(config.max_positions)[:, None]
+    angles = positions * 1e-4 ** (column // 2 * 2 / config.width)
     return jnp.where(column % 2, jnp.cos(angles), jnp.sin(angles))
 
 
-def _same_sentence(queries_GRL: jax.Array, keys_GRL: jax.Array) -> jax.Array:
-    return queries_GRL[..., :, None] == keys_GRL[..., None, :]
-
-
 class Transformer(nn.Module):
-    """A pair's sides lie in rows of the same number, and have the same slot."""
+    """The encoder and the decoder, without the output layer. `train` turns dropout on.
+
+    A source and its target must be packed into rows of the same index, with the same segment id.
+    """
 
     config: EncoderConfig
     train: bool = False
 
     def setup(self) -> None:
+        """Creates the submodules. The attributes' names are those of the stored parameters."""
         config = self.config
-        self.encoder, self.decoder = Stack(config, self.train), Stack(config, self.train)
+        self.encoder = EncoderStack(config, self.train)
+        self.decoder = DecoderStack(config, self.train)
+        # The cross-attention keys and values are projected here, once, not at each decoding step.
         self.key_value = [Dense(2 * config.width, config.dtype) for _ in range(config.layers)]
 
-    def __call__(self, table: jax.Array, source: Packed, target: Packed) -> jax.Array:
-        """The state from which each token of the target is predicted."""
-        before = jnp.where(target.positions == 0, START, jnp.roll(target.tokens, 1, axis=-1))
-        earlier = jnp.tri(target.tokens.shape[-1], dtype=bool)
-        visible = _same_sentence(target.segments, target.segments) & earlier
-        sources = self.encode(table, source, target.segments)
-        return self.decoder(table[before], target.positions, visible, sources)
+    def __call__(self, embedding_matrix: jax.Array, source: Packed, target: Packed) -> jax.Array:
+        """Computes, by teacher forcing, the [G, R, L, D] states that predict each target token."""
+        shifted_tokens = jnp.where(
+            target.positions == 0, START, jnp.roll(target.tokens, 1, axis=-1)
+        )
+        causal_mask = jnp.tri(target.tokens.shape[-1], dtype=bool)
+        mask_GRQL = segment_mask(target.segments, target.segments) & causal_mask
+        sources = self.encode(embedding_matrix, source, target.segments)
+        return self.decoder(embedding_matrix[shifted_tokens], target.positions, mask_GRQL, sources)
 
     def encode(
-        self, table: jax.Array, source: Packed, readers_GRL: jax.Array
-    ) -> list[AttendedSource]:
-        """For each layer of the decoder, whose tokens have the segments `readers_GRL`."""
-        visible = _same_sentence(source.segments, source.segments)
-        states = self.encoder(table[source.tokens], source.positions, visible)
-        readable = _same_sentence(readers_GRL, source.segments)
-        parts = (by_head(dense(states), self.config.heads, 2) for dense in self.key_value)
-        return [AttendedSource(key, value, readable) for key, value in parts]
+        self, embedding_matrix: jax.Array, source: Packed, target_segments_GRQ: jax.Array
+    ) -> list[AttentionMemory]:
+        """Encodes the source, and returns the cross-attention memory of each decoder block.
+
+        Args:
+            embedding_matrix: [V, D].
+            source: The packed source sentences.
+            target_segments_GRQ: The segment ids of the decoder's tokens. Each of them may attend
+                to the source sentence with the same id.
+        """
+        mask_GRQL = segment_mask(source.segments, source.segments)
+        states = self.encoder(embedding_matrix[source.tokens], source.positions, mask_GRQL)
+        cross_mask_GRQL = segment_mask(target_segments_GRQ, source.segments)
+        memories = []
+        for projection in self.key_value:
+            key, value = split_heads(projection(states), self.config.heads, projections=2)
+            memories.append(AttentionMemory(key, value, cross_mask_GRQL))
+        return memories
 
     def decode(
-        self, table: jax.Array, sources: list[AttendedSource], last_GR: jax.Array, step: jax.Array
+        self,
+        embedding_matrix: jax.Array,
+        sources: list[AttentionMemory],
+        last_tokens_GR: jax.Array,
+        step: jax.Array,
     ) -> jax.Array:
-        """The state that follows each row's `last_GR` token. It updates the collection `cache`."""
-        room = self.variables["cache"]["decoder"]["layer_0"]["key"].shape[3]
-        visible = (jnp.arange(room) <= step)[None, None, None]
-        return self.decoder(table[last_GR[..., None]], step, visible, sources, step)[:, :, 0]
+        """Runs one step of incremental decoding, and updates the Flax collection `cache`.
+
+        Args:
+            embedding_matrix: [V, D].
+            sources: The result of `encode`.
+            last_tokens_GR: Each row's latest token.
+            step: The position that is being predicted.
+
+        Returns:
+            The [G, R, D] states that predict each row's next token.
+        """
+        cache_length = self.variables["cache"]["decoder"]["layer_0"]["key"].shape[3]
+        mask_GRQL = (jnp.arange(cache_length) <= step)[None, None, None]
+        token_embeddings_GRLD = embedding_matrix[last_tokens_GR[..., None]]
+        return self.decoder(token_embeddings_GRLD, step, mask_GRQL, sources, step)[:, :, 0]
 
 
-def empty_cache(config: EncoderConfig, groups: int, rows: int, room: int) -> Params:
-    empty = jnp.zeros((groups, rows, config.heads, room, config.width // config.heads))
-    layers = {f"layer_{index}": {"key": empty, "value": empty} for index in range(config.layers)}
+def empty_cache(config: EncoderConfig, groups: int, rows: int, max_length: int) -> Params:
+    """Creates the key-value cache for `Transformer.decode`, with room for `max_length` tokens."""
+    zeros = jnp.zeros((groups, rows, config.heads, max_length, config.width // config.heads))
+    layers = {f"layer_{index}": {"key": zeros, "value": zeros} for index in range(config.layers)}
     return {"decoder": layers}
 
 
 def init_translation_params(config: EncoderConfig, key: jax.Array, table_rows: int) -> Params:
+    """Initialises a translation model at random, with kernels scaled by their fan-in.
+
+    Args:
+        config: The architecture.
+        key: A JAX random key.
+        table_rows: The rows of the embedding matrix: the vocabulary size, plus any padding.
+
+    Returns:
+        `table`, the embedding matrix, and `layers`, the parameters of `Transformer`.
+    """
     table_key, layers_key = jax.random.split(key)
-    table = jax.random.normal(table_key, (table_rows, config.width)) * config.width**-0.5
-    token = jnp.zeros((1, 1, 1), jnp.int32)
-    rows = Packed(token, token, token, token[0])
+    embedding_matrix = jax.random.normal(table_key, (table_rows, config.width)) * config.width**-0.5
+    rows = one_token_batch()
 
-    def by_fan_in(path: Any, x: jax.Array) -> jax.Array:
-        # BERT's fixed deviation suits BERT's width; a narrow model would start far too flat.
-        return x * (2 * len(x)) ** -0.5 / INITIAL_DEVIATION if path[-1].key == "kernel" else x
+    def scale_by_fan_in(path: Any, parameter: jax.Array) -> jax.Array:
+        # BERT's fixed standard deviation suits BERT's width, and is far too small for a narrow
+        # model. Kernels get 1 / sqrt(2 * fan-in) instead.
+        if path[-1].key != "kernel":
+            return parameter
+        fan_in = len(parameter)
+        return parameter * (2 * fan_in) ** -0.5 / INIT_STDDEV
 
-    layers = Transformer(config).init(layers_key, table, rows, rows)["params"]
-    return {"table": table, "layers": jax.tree.map_with_path(by_fan_in, layers)}
+    layers = Transformer(config).init(layers_key, embedding_matrix, rows, rows)["params"]
+    return {"table": embedding_matrix, "layers": jax.tree.map_with_path(scale_by_fan_in, layers)}

@@ -1,4 +1,8 @@
-"""A head on frozen vectors that parts meaning from language: residual, DREAM or MEAT."""
+"""Trains a head that splits frozen sentence embeddings into meaning and language embeddings.
+
+There are three methods: the residual extractor, DREAM and MEAT. `labse_jax.losses.disentangling`
+has their formulas and references.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,8 +12,9 @@ import jax
 import jax.numpy as jnp
 
 from labse_jax.losses import disentangling as losses
-from labse_jax.models.encoder import Params
+from labse_jax.sharding.layout import Params
 
+# The names of each method's loss terms.
 TERMS = {
     "residual": ("separation", "meaning", "language", "cross_reconstruction"),
     "dream": ("reconstruction", "meaning", "language", "identification"),
@@ -17,13 +22,20 @@ TERMS = {
 }
 
 
-def _affine(layer: Params, x: jax.Array) -> jax.Array:
-    return jnp.matmul(x, layer["kernel"], precision="highest") + layer["bias"]
-
-
 @dataclass(frozen=True)
 class Disentangler:
-    """Terms named in `without` are still logged, but add nothing to the loss."""
+    """The objective of a meaning head: the unweighted sum of one method's loss terms.
+
+    The parameters are affine layers. The residual method has only `meaning`. DREAM and MEAT also
+    have `language`, and a `classifier` of languages.
+
+    Attributes:
+        method: A key of `TERMS`.
+        width: The size of a sentence embedding.
+        languages: The number of languages.
+        batch_size: The number of translation pairs in a batch.
+        without: Terms that are logged but left out of the loss, for ablations.
+    """
 
     method: str
     width: int
@@ -32,67 +44,99 @@ class Disentangler:
     without: tuple[str, ...] = ()
 
     def batch_spec(self) -> Any:
-        by_side = jax.ShapeDtypeStruct((self.batch_size, 2), "int32")
+        """Returns the shapes of a global batch.
+
+        `is_real` is false for padding. For each sentence, `partners` holds the flat index of
+        another in the same language, and `strangers` that of another in any language.
+        """
+        per_sentence = jax.ShapeDtypeStruct((self.batch_size, 2), "int32")
         return {
             "vectors": jax.ShapeDtypeStruct((self.batch_size, 2, self.width), "float32"),
             "is_real": jax.ShapeDtypeStruct((self.batch_size,), "bool"),
-            **dict.fromkeys(("languages", "partners", "strangers"), by_side),
+            "languages": per_sentence,
+            "partners": per_sentence,
+            "strangers": per_sentence,
         }
 
     def init(self, key: jax.Array) -> Params:
-        """As PyTorch starts a linear layer, which is how the papers' heads start."""
-        outputs = {"meaning": self.width}
+        """Initialises each layer uniformly within `±1 / sqrt(width)`, as PyTorch does."""
+        output_sizes = {"meaning": self.width}
         if self.method != "residual":
-            outputs |= {"language": self.width, "classifier": self.languages}
-        keys, bound = iter(jax.random.split(key, 2 * len(outputs))), self.width**-0.5
+            output_sizes |= {"language": self.width, "classifier": self.languages}
+        keys = iter(jax.random.split(key, 2 * len(output_sizes)))
+        bound = self.width**-0.5
+
+        def draw_uniform(*shape: int) -> jax.Array:
+            return jax.random.uniform(next(keys), shape, minval=-bound, maxval=bound)
+
         return {
-            name: {
-                leaf: jax.random.uniform(next(keys), shape, minval=-bound, maxval=bound)
-                for leaf, shape in (("kernel", (self.width, size)), ("bias", (size,)))
-            }
-            for name, size in outputs.items()
+            name: {"kernel": draw_uniform(self.width, size), "bias": draw_uniform(size)}
+            for name, size in output_sizes.items()
         }
 
-    def _terms(self, params: Params, batch: Any) -> losses.Terms:
+    def loss(self, params: Params, batch: Any, key: jax.Array) -> tuple[jax.Array, dict[str, Any]]:
+        """Computes the sum of the terms' batch means, with each mean as a metric."""
+        terms = self._loss_terms(params, batch)
+        means = {name: _mean_over_real_pairs(term, batch) for name, term in terms.items()}
+        loss = jnp.sum(jnp.array([means[name] for name in means if name not in self.without]))
+        metrics = {f"term/{name}": mean for name, mean in means.items()}
+        metrics |= {"examples": batch["is_real"].sum(), "tokens": jnp.zeros(())}
+        return loss, metrics
+
+    def _loss_terms(self, params: Params, batch: Any) -> losses.LossTerms:
+        """Applies the head, and computes the method's loss terms for each pair."""
         original = batch["vectors"]
         meaning = _affine(params["meaning"], original)
         if self.method == "residual":
-            split = losses.Split(original, meaning, original - meaning)
-            return losses.residual_terms(split, batch["partners"])
-        split = losses.Split(original, meaning, _affine(params["language"], original))
+            parts = losses.Decomposition(original, meaning, original - meaning)
+            return losses.residual_terms(parts, batch["partners"])
+        parts = losses.Decomposition(original, meaning, _affine(params["language"], original))
         if self.method == "meat":
-            return losses.meat_terms(split, _affine(params["classifier"], meaning))
-        logits = _affine(params["classifier"], split.language)
+            return losses.meat_terms(parts, _affine(params["classifier"], meaning))
+        logits = _affine(params["classifier"], parts.language)
         return losses.dream_terms(
-            split, batch["partners"], batch["strangers"], logits, batch["languages"]
+            parts, batch["partners"], batch["strangers"], logits, batch["languages"]
         )
-
-    def loss(self, params: Params, batch: Any, key: jax.Array) -> tuple[jax.Array, dict[str, Any]]:
-        terms = {name: _mean(term, batch) for name, term in self._terms(params, batch).items()}
-        total = jnp.sum(jnp.array([terms[name] for name in terms if name not in self.without]))
-        counts = {"examples": batch["is_real"].sum(), "tokens": jnp.zeros(())}
-        return total, {**{f"term/{name}": term for name, term in terms.items()}, **counts}
 
 
 class AdversarialDisentangler(Disentangler):
-    """MEAT, whose discriminator takes its step before the maps take theirs."""
+    """MEAT's objective, which alternates between the language discriminator and the head."""
 
     def gradients(
-        self, params: Params, batch: Any, key: jax.Array, after_step: Callable[[Params], Params]
+        self,
+        params: Params,
+        batch: Any,
+        key: jax.Array,
+        params_after_update: Callable[[Params], Params],
     ) -> tuple[tuple[jax.Array, dict[str, Any]], Params]:
-        def discrimination(params: Params) -> jax.Array:
+        """Computes the discriminator's gradient, then the head's against the updated discriminator.
+
+        One optimiser step on the result equals a step of the discriminator followed by a step of
+        the head. `labse_jax.training.interfaces.HasOwnGradients` explains the arguments.
+        """
+
+        def discriminator_loss(params: Params) -> jax.Array:
             meaning = jax.lax.stop_gradient(_affine(params["meaning"], batch["vectors"]))
             logits = _affine(params["classifier"], meaning)
-            return _mean(losses.cross_entropy(logits, batch["languages"]), batch)
+            cross_entropy = losses.language_cross_entropy(logits, batch["languages"])
+            return _mean_over_real_pairs(cross_entropy, batch)
 
-        its_loss, its_gradients = jax.value_and_grad(discrimination)(params)
-        stepped = {**params, "classifier": after_step(its_gradients)["classifier"]}
-        (loss, metrics), gradients = jax.value_and_grad(self.loss, has_aux=True)(
-            stepped, batch, key
+        discriminator_value, discriminator_gradients = jax.value_and_grad(discriminator_loss)(
+            params
         )
-        metrics["term/discriminator"] = its_loss
-        return (loss, metrics), {**gradients, "classifier": its_gradients["classifier"]}
+        updated_discriminator = params_after_update(discriminator_gradients)["classifier"]
+        (loss, metrics), gradients = jax.value_and_grad(self.loss, has_aux=True)(
+            {**params, "classifier": updated_discriminator}, batch, key
+        )
+        metrics["term/discriminator"] = discriminator_value
+        gradients["classifier"] = discriminator_gradients["classifier"]
+        return (loss, metrics), gradients
 
 
-def _mean(term: jax.Array, batch: Any) -> jax.Array:
-    return jnp.sum(term * batch["is_real"]) / jnp.maximum(batch["is_real"].sum(), 1)
+def _affine(layer: Params, x: jax.Array) -> jax.Array:
+    return jnp.matmul(x, layer["kernel"], precision="highest") + layer["bias"]
+
+
+def _mean_over_real_pairs(values: jax.Array, batch: Any) -> jax.Array:
+    """Averages a [pairs] array, leaving out the batch's padding."""
+    return jnp.sum(values * batch["is_real"]) / jnp.maximum(batch["is_real"].sum(), 1)

@@ -1,4 +1,4 @@
-"""A static student learns to rank a text's translation, or its teacher's vector, first."""
+"""Distils a sentence encoder into a static student, which only sums token embeddings."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,17 +7,34 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from labse_jax.models.encoder import Params
 from labse_jax.models.unit_vectors import unit_length
+from labse_jax.sharding.layout import Params
 from labse_jax.sharding.table import padded_rows
+
+# Added before normalising, so that a text with no tokens has a direction.
+_EPSILON = 1e-6
 
 
 @dataclass(frozen=True)
 class Distiller:
-    """A word's row is a map of the teacher's row, which serves unseen words too, plus its own.
+    """The student's objective: bidirectional additive margin softmax, with in-batch negatives.
 
-    So a batch holds each text's sum of the teacher's rows. For plain text, the second side has no
-    words, and the teacher's vector stands in their place.
+    A parallel example ranks its translation first. A monolingual one has no tokens on its second
+    side, and ranks first the teacher's sentence embedding, projected by `from_vectors`.
+
+    A token's student embedding is its teacher embedding projected by `from_rows`, plus a residual
+    of its own in `table`. The projection also serves tokens that training never sees. It is
+    linear, so a batch only needs each text's weighted sum of teacher embeddings.
+
+    Attributes:
+        rows: The number of distinct tokens in the training text.
+        width: The size of the student's embeddings.
+        teacher_width: The size of the teacher's token embeddings.
+        teacher_dimension: The size of the teacher's sentence embeddings.
+        batch_size: The number of examples in a batch.
+        length: The most tokens of one side.
+        margin: The additive margin.
+        scale: The inverse temperature.
     """
 
     rows: int
@@ -30,16 +47,22 @@ class Distiller:
     scale: float
 
     def batch_spec(self) -> Any:
-        size, shape = self.batch_size, jax.ShapeDtypeStruct
+        """Returns the shapes of a global batch. The axis of size 2 holds an example's sides."""
+        size = self.batch_size
         return {
-            "tokens": shape((size, 2, self.length), "int32"),
-            "weights": shape((size, 2, self.length), "float32"),
-            "sums": shape((size, 2, self.teacher_width), "float32"),
-            "teacher": shape((size, self.teacher_dimension), "float32"),
-            "examples": shape((size,), "int32"),
+            # Each token's row in `table`, and its weight, which is 0 at padding.
+            "tokens": jax.ShapeDtypeStruct((size, 2, self.length), "int32"),
+            "weights": jax.ShapeDtypeStruct((size, 2, self.length), "float32"),
+            # The weighted sum of the teacher's token embeddings.
+            "sums": jax.ShapeDtypeStruct((size, 2, self.teacher_width), "float32"),
+            # The teacher's sentence embedding, or zeros for a parallel example.
+            "teacher": jax.ShapeDtypeStruct((size, self.teacher_dimension), "float32"),
+            # The example's index in its corpus.
+            "examples": jax.ShapeDtypeStruct((size,), "int32"),
         }
 
     def init(self, key: jax.Array) -> Params:
+        """Initialises the residuals to zero, and the two projections to be orthogonal."""
         orthogonal = jax.nn.initializers.orthogonal()
         return {
             "table": jnp.zeros((padded_rows(self.rows), self.width)),
@@ -48,20 +71,25 @@ class Distiller:
         }
 
     def loss(self, params: Params, batch: Any, key: jax.Array) -> tuple[jax.Array, dict[str, Any]]:
-        own = jnp.einsum("bsl,bsld->bsd", batch["weights"], params["table"][batch["tokens"]])
-        sides = own + batch["sums"] @ params["from_rows"]
-        taught = batch["teacher"] @ params["from_vectors"]
-        cosines = unit_length(sides[:, 0] + 1e-6) @ unit_length(sides[:, 1] + taught + 1e-6).T
-        places = jnp.arange(self.batch_size)
-        is_own = places[:, None] == places
-        logits = self.scale * (cosines - self.margin * is_own)
-        # A small corpus fills a batch more than once.
-        logits = jnp.where(
-            (batch["examples"][:, None] == batch["examples"]) & ~is_own, -1e9, logits
-        )
-        ranked = optax.softmax_cross_entropy_with_integer_labels
-        loss = (ranked(logits, places) + ranked(logits.T, places)).mean() / 2
-        return loss, {
-            "examples": jnp.array(self.batch_size),
-            "tokens": (batch["weights"] > 0).sum(),
-        }
+        """Computes the mean cross-entropy of `scale * (cosines - margin * I)` over both axes."""
+        cosines = self._cosines(params, batch)
+        labels = jnp.arange(self.batch_size)
+        identity = labels[:, None] == labels
+        logits = self.scale * (cosines - self.margin * identity)
+        # An example of a small corpus can be in a batch twice, and is not its own negative.
+        is_repeat = (batch["examples"][:, None] == batch["examples"]) & ~identity
+        logits = jnp.where(is_repeat, -1e9, logits)
+        forward = optax.softmax_cross_entropy_with_integer_labels(logits, labels)
+        backward = optax.softmax_cross_entropy_with_integer_labels(logits.T, labels)
+        loss = (forward + backward).mean() / 2
+        metrics = {"examples": jnp.array(self.batch_size), "tokens": (batch["weights"] > 0).sum()}
+        return loss, metrics
+
+    def _cosines(self, params: Params, batch: Any) -> jax.Array:
+        """Computes the [batch, batch] cosines between all first sides and all second sides."""
+        residuals = jnp.einsum("bsl,bsld->bsd", batch["weights"], params["table"][batch["tokens"]])
+        embeddings = residuals + batch["sums"] @ params["from_rows"]
+        projected_teacher = batch["teacher"] @ params["from_vectors"]
+        first = unit_length(embeddings[:, 0] + _EPSILON)
+        second = unit_length(embeddings[:, 1] + projected_teacher + _EPSILON)
+        return first @ second.T

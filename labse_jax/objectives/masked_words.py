@@ -1,4 +1,12 @@
-"""MLM and TLM: one objective, on different data."""
+"""Masked language modelling (MLM) and translation language modelling (TLM).
+
+They are one objective on different data: in TLM, a sequence is a sentence and its translation.
+
+References:
+    Devlin et al. (2019), "BERT: Pre-training of Deep Bidirectional Transformers for Language
+    Understanding".
+    Conneau and Lample (2019), "Cross-lingual Language Model Pretraining".
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,59 +14,82 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from labse_jax.losses.masked_words import chunked_cross_entropy
+from labse_jax.losses.masked_lm import chunked_cross_entropy
 from labse_jax.models.config import EncoderConfig
-from labse_jax.models.encoder import Body, MaskedWordHead, Params, init_params
-from labse_jax.models.products import product
-from labse_jax.objectives.embedding import packed_spec
-from labse_jax.sharding.layout import Layout
-from labse_jax.sharding.table import gather_chunk, in_chunks, look_up, padded_rows
-from labse_jax.tokens.packing import MaskedShape
+from labse_jax.models.encoder import BertBody, MaskedLMHead, init_params
+from labse_jax.models.matmul import mixed_precision_einsum
+from labse_jax.objectives.embedding import dropout_rngs, packed_spec
+from labse_jax.sharding.layout import Layout, Params
+from labse_jax.sharding.table import gather_chunk, look_up, padded_rows, split_into_chunks
+from labse_jax.tokens.packing import MaskedShape, Packed
 
 
 @dataclass(frozen=True)
 class MaskedWords:
-    """A slot is a masked token: `rows.starts` says where it is, `labels` what it was, or -1."""
+    """The MLM and TLM objective: softmax cross-entropy of the original token at each mask.
+
+    In its batches, a slot stands for a masked token, not for a sentence. `rows.starts` holds its
+    flat index, and `labels` its original id, or -1 in an unused slot.
+    """
 
     config: EncoderConfig
     layout: Layout
     shape: MaskedShape
 
     def batch_spec(self) -> dict[str, Any]:
+        """Returns the shapes of a global batch."""
         shape = self.shape
-        rows = packed_spec(
-            (self.layout.groups,), shape.rows, shape.length, shape.rows * shape.masked
-        )
+        slots = shape.rows * shape.masked
+        rows = packed_spec((self.layout.groups,), shape.rows, shape.length, slots)
         return {"rows": rows, "labels": rows.starts}
 
     def init(self, key: jax.Array) -> Params:
+        """Initialises the embedding matrix, the encoder and the MLM head at random."""
         return init_params(self.config, key, padded_rows(self.config.vocab_size))
 
     def loss(
         self, params: Params, batch: Any, key: jax.Array | None
     ) -> tuple[jax.Array, dict[str, Any]]:
-        config, layout, rows, labels = self.config, self.layout, batch["rows"], batch["labels"]
-        body, head = layout.for_compute((params["encoder"]["body"], params["mlm_head"]))
-        rngs = {} if key is None else {"dropout": key}
-        vectors = look_up(layout, params["table"], rows.tokens, self.config.dtype)
-        states = Body(config, bool(rngs)).apply(
-            {"params": body}, vectors, rows, rows.starts, rngs=rngs
-        )
-        states = jax.lax.with_sharding_constraint(states, layout.by_group)
-        hidden: Any = MaskedWordHead(config).apply({"params": head}, states)
-
-        def logits_of(chunk: Any) -> tuple[jax.Array, jax.Array]:
-            table, bias, ids = (gather_chunk(layout, part) for part in chunk)
-            bias = jnp.where(ids < config.vocab_size, bias, -1e30)
-            return product("gsd,vd->gsv", hidden, table, config.dtype) + bias, ids
-
-        by_row = params["table"], params["mlm_bias"], jnp.arange(len(params["table"]))
-        chunks = tuple(in_chunks(layout, part) for part in by_row)
-        losses, right = chunked_cross_entropy(logits_of, chunks, labels)
-        real = labels >= 0
-        count = jnp.maximum(real.sum(), 1)
-        return jnp.where(real, losses, 0).sum() / count, {
-            "accuracy": (right & real).sum() / count,
+        """Computes the mean loss per masked token, and metrics. Without `key`, dropout is off."""
+        rows, labels = batch["rows"], batch["labels"]
+        hidden = self._encode_masked_tokens(params, rows, key)
+        losses, is_correct = self._cross_entropy(params, hidden, labels)
+        is_masked = labels >= 0
+        masked_count = jnp.maximum(is_masked.sum(), 1)
+        loss = jnp.where(is_masked, losses, 0).sum() / masked_count
+        metrics = {
+            "accuracy": (is_correct & is_masked).sum() / masked_count,
             "examples": rows.segments.max(axis=(1, 2)).sum(),
             "tokens": (rows.segments > 0).sum(),
         }
+        return loss, metrics
+
+    def _encode_masked_tokens(self, params: Params, rows: Packed, key: jax.Array | None) -> Any:
+        """Computes the [groups, slots, width] inputs of the output layer, at the masks only."""
+        config, layout = self.config, self.layout
+        body_params, head_params = layout.gather_for_compute(
+            (params["encoder"]["body"], params["mlm_head"])
+        )
+        token_embeddings = look_up(layout, params["table"], rows.tokens, config.dtype)
+        states = BertBody(config, train=key is not None).apply(
+            {"params": body_params}, token_embeddings, rows, rows.starts, rngs=dropout_rngs(key)
+        )
+        states = jax.lax.with_sharding_constraint(states, layout.by_group)
+        return MaskedLMHead(config).apply({"params": head_params}, states)
+
+    def _cross_entropy(
+        self, params: Params, hidden: jax.Array, labels: jax.Array
+    ) -> tuple[jax.Array, jax.Array]:
+        """Applies the tied output layer in chunks. Returns each slot's loss and correctness."""
+        config, layout = self.config, self.layout
+
+        def compute_logits(chunk: Any) -> tuple[jax.Array, jax.Array]:
+            embeddings, bias, token_ids = (gather_chunk(layout, array) for array in chunk)
+            # The rows that pad the embedding matrix get no probability.
+            bias = jnp.where(token_ids < config.vocab_size, bias, -1e30)
+            logits = mixed_precision_einsum("gsd,vd->gsv", hidden, embeddings, config.dtype)
+            return logits + bias, token_ids
+
+        per_token_id = params["table"], params["mlm_bias"], jnp.arange(len(params["table"]))
+        chunks = tuple(split_into_chunks(layout, array) for array in per_token_id)
+        return chunked_cross_entropy(compute_logits, chunks, labels)

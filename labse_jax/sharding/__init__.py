@@ -1,1 +1,1 @@
-"""The mesh, where each array lives on it, and the hosts that share it."""
+"""Distributed training: the device mesh, the sharding of each array, and coordination of hosts."""

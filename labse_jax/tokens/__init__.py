@@ -1,1 +1,1 @@
-"""Tokenizers, and packing their ids into rows."""
+"""Tokenizers, the repair of text that WordPiece would lose, and packing of token ids into rows."""

@@ -1,4 +1,7 @@
-"""`tokenizer.json`, the one authority on ids in training and in inference."""
+"""The sentence encoder's tokenizer: a Hugging Face `tokenizer.json`.
+
+Training and inference both tokenise through this module, so they always agree on the ids.
+"""
 
 import copy
 import json
@@ -9,79 +12,108 @@ import tokenizers
 
 from labse_jax import storage
 from labse_jax.errors import UserError
-from labse_jax.tokens.repair import JOINER, composed, word_ids
+from labse_jax.tokens.repair import JOINER, compose_letters, tokenize_word
 
+# The special tokens with which every vocabulary that labse-jax learns begins.
 RESERVED = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
+# WordPiece turns a longer word into `[UNK]`. This is the limit in LaBSE's `tokenizer.json`.
 MAX_WORD_CHARACTERS = 100
-_SPECIAL_SPELLINGS = {
-    "pad": ("[PAD]", "<pad>"),
-    "unk": ("[UNK]", "<unk>"),
-    "mask": ("[MASK]", "<mask>"),
-}
-_UNKNOWN_RUN = "(?<unknown>"
+# How many characters per wanted token `first_ids` tokenises at first. It only affects speed, and
+# was set by judgement.
+_CHARACTERS_PER_TOKEN_GUESS = 8
+# This named group marks the pre-tokenizer of a vocabulary that labse-jax has learnt.
+_UNKNOWN_RUN_GROUP = "(?<unknown>"
 
 
-def sound_splitter(pieces: Iterable[str] | None) -> Any:
-    """BERT's words, cut where they are too long and around characters that no piece spells."""
-    steps = tokenizers.pre_tokenizers
-    longest = f".{{1,{MAX_WORD_CHARACTERS}}}"
-    patterns = [rf"{longest}(?!\p{{M}})|{longest}"]
-    if pieces is not None:
-        every = set(pieces)
-        known = sorted(x for x in every if len(x) == 1 and JOINER + x in every)
-        spelt = "".join(rf"\x{{{ord(character):x}}}" for character in known)
-        patterns.append(rf"{_UNKNOWN_RUN}[^\s{spelt}]+)")
-    cuts = [steps.Split(tokenizers.Regex(pattern), "isolated") for pattern in patterns]
-    return steps.Sequence([steps.BertPreTokenizer(), *cuts])
+def robust_pre_tokenizer(subwords: Iterable[str] | None) -> Any:
+    """Builds a pre-tokenizer after which WordPiece never turns known characters into `[UNK]`.
+
+    It splits text into words as BERT does. Then it cuts words that are too long for WordPiece,
+    though not before a combining mark, and isolates each run of unknown characters.
+
+    Args:
+        subwords: The vocabulary, or None to leave unknown characters inside their words.
+    """
+    pre_tokenizers = tokenizers.pre_tokenizers
+    short_word = f".{{1,{MAX_WORD_CHARACTERS}}}"
+    patterns = [rf"{short_word}(?!\p{{M}})|{short_word}"]
+    if subwords is not None:
+        vocabulary = set(subwords)
+        known_characters = sorted(
+            subword
+            for subword in vocabulary
+            if len(subword) == 1 and JOINER + subword in vocabulary
+        )
+        escaped = "".join(rf"\x{{{ord(character):x}}}" for character in known_characters)
+        patterns.append(rf"{_UNKNOWN_RUN_GROUP}[^\s{escaped}]+)")
+    splits = [pre_tokenizers.Split(tokenizers.Regex(pattern), "isolated") for pattern in patterns]
+    return pre_tokenizers.Sequence([pre_tokenizers.BertPreTokenizer(), *splits])
 
 
-_WHOLE_WORDS = sound_splitter(None)
+_WORD_SPLITTER = robust_pre_tokenizer(None)
 
 
 class Tokenizer:
-    """Turns text into ids. `prompt` goes before every text. Unless `exact`, text is repaired."""
+    """Converts text to token ids, repairing what WordPiece would lose (see `tokens.repair`).
+
+    Attributes:
+        definition: The content of `tokenizer.json`.
+        prompt: Text that is put before every input.
+        lowercase: Whether text is lowercased first.
+        exact: Whether the repair is off, so that ids equal those of the `tokenizers` library.
+        adds_special_tokens: Whether a sequence has a start and an end token, such as `[CLS]` and
+            `[SEP]`. A static model's has neither, and its vocabulary may lack all special tokens.
+        size: The number of subwords.
+        start_id, end_id, pad_id, unknown_id, mask_id: The special tokens' ids, or -1 for none.
+        is_robust: Whether it has `robust_pre_tokenizer`, as vocabularies learnt by labse-jax do.
+            Then it needs no repair, and gives the same ids in any library.
+    """
 
     exact = False
 
     def __init__(
-        self, definition: str, prompt: str = "", lowercase: bool = False, framed: bool = True
+        self,
+        definition: str,
+        prompt: str = "",
+        lowercase: bool = False,
+        adds_special_tokens: bool = True,
     ) -> None:
-        """Unless `framed`, as for a static model, it need have no special tokens."""
-        self.framed = framed
-        self.definition, self.prompt, self.lowercase = definition, prompt, lowercase
+        self.definition = definition
+        self.prompt = prompt
+        self.lowercase = lowercase
+        self.adds_special_tokens = adds_special_tokens
         self._backend = tokenizers.Tokenizer.from_str(definition)
         self._backend.no_padding()
         self._backend.no_truncation()
-        frame = self._backend.encode("").ids if framed else [-1, -1]
-        if len(frame) != 2:
-            raise UserError("it does not put one token before and one after a sentence")
-        self.start_id, self.end_id = frame
-        self.pad_id, self.unknown_id, self.mask_id = map(self._special_id, _SPECIAL_SPELLINGS)
+        self.start_id, self.end_id = self._find_start_and_end_ids()
+        self.pad_id = self._find_special_id("[PAD]", "<pad>")
+        self.unknown_id = self._find_special_id("[UNK]", "<unk>")
+        self.mask_id = self._find_special_id("[MASK]", "<mask>")
         self.size: int = self._backend.get_vocab_size()
         self._is_wordpiece = isinstance(self._backend.model, tokenizers.models.WordPiece)
-        # One that we have learnt needs no repair, so it gives the same ids in any library.
-        self.is_sound = self._is_wordpiece and _UNKNOWN_RUN in str(self._backend.pre_tokenizer)
-
-    def changed(self, *, prompt: str | None = None, exact: bool | None = None) -> "Tokenizer":
-        other = copy.copy(self)
-        other.prompt = self.prompt if prompt is None else prompt
-        other.exact = self.exact if exact is None else exact
-        return other
+        self.is_robust = self._is_wordpiece and _UNKNOWN_RUN_GROUP in str(
+            self._backend.pre_tokenizer
+        )
 
     @classmethod
     def read(
-        cls, path: str, prompt: str = "", lowercase: bool = False, framed: bool = True
+        cls, path: str, prompt: str = "", lowercase: bool = False, adds_special_tokens: bool = True
     ) -> "Tokenizer":
+        """Loads a `tokenizer.json` file, and raises `UserError` if it is not usable."""
         definition = storage.read_bytes(path)
         try:
-            return cls(definition.decode("utf-8-sig"), prompt, lowercase, framed)
+            return cls(definition.decode("utf-8-sig"), prompt, lowercase, adds_special_tokens)
         except Exception as error:  # The tokenizers library raises a bare Exception.
             raise UserError(f"{path}: not a usable tokenizer: {error}") from None
 
     @classmethod
     def from_pieces(cls, pieces: Sequence[str]) -> "Tokenizer":
-        """A cased WordPiece tokenizer that keeps accents. `pieces` start with RESERVED."""
-        ids = {piece: index for index, piece in enumerate(pieces)}
+        """Builds a cased WordPiece tokenizer that keeps accents.
+
+        Args:
+            pieces: The subwords in the order of their ids, beginning with `RESERVED`.
+        """
+        ids = {subword: index for index, subword in enumerate(pieces)}
         backend = tokenizers.Tokenizer(
             tokenizers.models.WordPiece(
                 ids, unk_token="[UNK]", max_input_chars_per_word=MAX_WORD_CHARACTERS
@@ -91,7 +123,7 @@ class Tokenizer:
         backend.normalizer = tokenizers.normalizers.Sequence(
             [cleaning, tokenizers.normalizers.NFC()]
         )
-        backend.pre_tokenizer = sound_splitter(pieces)
+        backend.pre_tokenizer = robust_pre_tokenizer(pieces)
         backend.post_processor = tokenizers.processors.TemplateProcessing(
             single="[CLS] $A [SEP]",
             pair="[CLS] $A [SEP] $B [SEP]",
@@ -101,87 +133,127 @@ class Tokenizer:
         backend.add_special_tokens(list(RESERVED))
         return cls(backend.to_str())
 
-    def _special_id(self, role: str) -> int:
-        for spelling in _SPECIAL_SPELLINGS[role]:
-            if (found := self._backend.token_to_id(spelling)) is not None:
-                return int(found)
-        if not self.framed:
-            return -1
-        raise UserError(f"it has no {' or '.join(_SPECIAL_SPELLINGS[role])} token")
+    def changed(self, *, prompt: str | None = None, exact: bool | None = None) -> "Tokenizer":
+        """Returns a cheap copy with another `prompt` or `exact`. None keeps the present value."""
+        tokenizer = copy.copy(self)
+        if prompt is not None:
+            tokenizer.prompt = prompt
+        if exact is not None:
+            tokenizer.exact = exact
+        return tokenizer
 
     @property
     def special_ids(self) -> tuple[int, ...]:
+        """The ids of the padding, unknown, start, end and mask tokens, in that order."""
         return self.pad_id, self.unknown_id, self.start_id, self.end_id, self.mask_id
 
     def piece(self, index: int) -> str:
+        """Returns the subword with this id."""
         return str(self._backend.id_to_token(index))
 
-    def parsed(self) -> dict[str, Any]:
-        """The definition in the library's current spelling, whichever release wrote it."""
+    def parse_definition(self) -> dict[str, Any]:
+        """Parses `tokenizer.json`, in the library's current schema whichever release wrote it."""
         return dict(json.loads(self._backend.to_str()))
 
-    def _prepared(self, text: str) -> str:
-        text = text if self.exact else composed(text)
-        return text.lower() if self.lowercase else text
-
     def words(self, text: str) -> list[str]:
-        """The words that pieces are cut from, whether or not their characters are known."""
-        text = self._prepared(text)
+        """Normalises and pre-tokenises text into words, with unknown characters left in them."""
+        text = self._preprocess(text)
         if self._backend.normalizer is not None:
             text = self._backend.normalizer.normalize_str(text)
-        splitter = _WHOLE_WORDS if self.is_sound else self._backend.pre_tokenizer
+        splitter = _WORD_SPLITTER if self.is_robust else self._backend.pre_tokenizer
         return [word for word, _ in splitter.pre_tokenize_str(text)]
 
     def ids(self, texts: Sequence[str]) -> list[list[int]]:
-        """All ids of each text, without the start and end tokens."""
-        prepared = [self._prepared(self.prompt + text) for text in texts]
-        encodings = self._backend.encode_batch_fast(prepared, add_special_tokens=False)
-        results = [encoding.ids for encoding in encodings]
-        if self._is_wordpiece and not (self.exact or self.is_sound):
-            for index, ids in enumerate(results):
+        """Tokenises each text in full, after the prompt, with no start or end token."""
+        preprocessed = [self._preprocess(self.prompt + text) for text in texts]
+        encodings = self._backend.encode_batch_fast(preprocessed, add_special_tokens=False)
+        sequences = [encoding.ids for encoding in encodings]
+        if self._is_wordpiece and not self.exact and not self.is_robust:
+            for index, ids in enumerate(sequences):
                 if self.unknown_id in ids:
-                    results[index] = self._repaired_ids(prepared[index])
-        return results
-
-    def _repaired_ids(self, text: str) -> list[int]:
-        """WordPiece gives up on a whole word that is long or has one unknown character."""
-        encoding, unknown = self._backend.encode(text, add_special_tokens=False), self.unknown_id
-        ids = []
-        for found, (start, end) in zip(encoding.ids, encoding.offsets, strict=True):
-            if found != unknown or text[start:end] == self.piece(unknown):
-                ids.append(found)
-                continue
-            for word in self.words(text[start:end]):
-                ids += word_ids(word, self._backend.token_to_id, unknown)
-        return ids
-
-    def is_unreadable(self, text: str, ids: Sequence[int], is_cut: bool = False) -> bool:
-        """Whether `ids` leave at least half of the text's letters unknown."""
-        if self.unknown_id not in ids:
-            return False
-        spelt = "".join(self.piece(index) for index in ids if index not in self.special_ids)
-        known = sum(map(str.isalpha, spelt)) - sum(map(str.isalpha, self.prompt))
-        if is_cut:
-            return known <= ids.count(self.unknown_id)
-        return 2 * known <= sum(map(str.isalpha, composed(text)))
+                    sequences[index] = self._tokenize_with_repair(preprocessed[index])
+        return sequences
 
     def first_ids(self, texts: Sequence[str], limit: int) -> list[list[int]]:
-        """The first `limit` ids of each text, reading no more of a long text than that takes."""
-        # The margin keeps the word that the cut goes through out of the ids that are kept.
-        enough = limit + MAX_WORD_CHARACTERS
-        results = self.ids([text[: 8 * enough] for text in texts])
+        """Computes the first `limit` of each text's `ids`, tokenising only a long text's start."""
+        # The spare tokens keep a word that is cut in two out of the ids that are returned.
+        wanted_tokens = limit + MAX_WORD_CHARACTERS
+        first_guess = _CHARACTERS_PER_TOKEN_GUESS * wanted_tokens
+        sequences = self.ids([text[:first_guess] for text in texts])
         for index, text in enumerate(texts):
-            read = 8 * enough
-            while read < len(text) and len(results[index]) <= enough:
-                read *= 4
-                (results[index],) = self.ids([text[:read]])
-        return [ids[:limit] for ids in results]
+            characters = first_guess
+            while characters < len(text) and len(sequences[index]) <= wanted_tokens:
+                characters *= 4
+                sequences[index] = self.ids([text[:characters]])[0]
+        return [ids[:limit] for ids in sequences]
 
     def sequences(
         self, texts: Sequence[str], max_length: int
     ) -> tuple[list[list[int]], list[bool]]:
-        """What the encoder reads for each text, and whether the text was cut short."""
-        room = max_length - 2 * self.framed
-        found = self.first_ids(texts, room + 1)
-        start, end = ([self.start_id], [self.end_id]) if self.framed else ([], [])
-        return [start + ids[:room] + end for ids in found], [len(ids) > room for ids in found]
+        """Builds each text's encoder input: at most `max_length` ids, special ones included.
+
+        Returns:
+            The sequences, and whether each text was truncated.
+        """
+        start = [self.start_id] if self.adds_special_tokens else []
+        end = [self.end_id] if self.adds_special_tokens else []
+        max_text_tokens = max_length - len(start) - len(end)
+        text_ids = self.first_ids(texts, max_text_tokens + 1)
+        sequences = [start + ids[:max_text_tokens] + end for ids in text_ids]
+        return sequences, [len(ids) > max_text_tokens for ids in text_ids]
+
+    def is_mostly_unknown(self, text: str, ids: Sequence[int], is_truncated: bool = False) -> bool:
+        """Tells whether at least half of a text's letters became the unknown token in `ids`.
+
+        In a truncated text, the letters that `ids` cover cannot be counted, so each unknown token
+        counts as one letter.
+        """
+        if self.unknown_id not in ids:
+            return False
+        subwords = "".join(self.piece(index) for index in ids if index not in self.special_ids)
+        known_letters = _count_letters(subwords) - _count_letters(self.prompt)
+        if is_truncated:
+            return known_letters <= ids.count(self.unknown_id)
+        return 2 * known_letters <= _count_letters(compose_letters(text))
+
+    def _find_start_and_end_ids(self) -> tuple[int, int]:
+        if not self.adds_special_tokens:
+            return -1, -1
+        ids = self._backend.encode("").ids
+        if len(ids) != 2:
+            raise UserError("it does not put one token before and one after a sentence")
+        return ids[0], ids[1]
+
+    def _find_special_id(self, *spellings: str) -> int:
+        """Returns the id of the first spelling in the vocabulary, or -1 if none is needed."""
+        for spelling in spellings:
+            token_id = self._backend.token_to_id(spelling)
+            if token_id is not None:
+                return int(token_id)
+        if not self.adds_special_tokens:
+            return -1
+        raise UserError(f"it has no {' or '.join(spellings)} token")
+
+    def _preprocess(self, text: str) -> str:
+        """Composes letters unless the repair is off, and lowercases if the model wants that."""
+        if not self.exact:
+            text = compose_letters(text)
+        return text.lower() if self.lowercase else text
+
+    def _tokenize_with_repair(self, text: str) -> list[int]:
+        """Tokenises text, and replaces each word that became `[UNK]` by `tokenize_word`'s ids."""
+        encoding = self._backend.encode(text, add_special_tokens=False)
+        unknown_token = self.piece(self.unknown_id)
+        ids = []
+        for token_id, (start, end) in zip(encoding.ids, encoding.offsets, strict=True):
+            # A literal "[UNK]" in the text stays as it is.
+            if token_id != self.unknown_id or text[start:end] == unknown_token:
+                ids.append(token_id)
+                continue
+            for word in self.words(text[start:end]):
+                ids += tokenize_word(word, self._backend.token_to_id, self.unknown_id)
+        return ids
+
+
+def _count_letters(text: str) -> int:
+    return sum(map(str.isalpha, text))

@@ -1,4 +1,4 @@
-"""The train loop. It knows no concrete model or data set."""
+"""The training loop, with its optimiser, checkpoints and metrics. It knows no model or data set."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""What the loop asks of an objective and of a stream of batches."""
+"""The protocols through which the training loop uses an objective and a stream of batches."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol, runtime_checkable
@@ -8,29 +8,60 @@ import numpy as np
 
 from labse_jax.sharding.layout import Params
 
-# Counts that only grow, so that the hosts' positions join by their maximum.
+# How far a stream has been read, such as the number of examples taken from each shard. The counts
+# only grow, so the positions of all hosts are merged by taking their maximum.
 Position = dict[str, np.ndarray]
 
 
 class Objective(Protocol):
+    """A model with its loss. `labse_jax.objectives` has the implementations."""
+
     def batch_spec(self) -> Any:
-        """The shapes of a global batch."""
+        """Returns the shapes of a global batch, as a tree of `jax.ShapeDtypeStruct`."""
 
     def init(self, key: jax.Array) -> Params:
-        """Random values for the parameters that are trained."""
+        """Initialises the trained parameters at random."""
 
     def loss(self, params: Params, batch: Any, key: jax.Array) -> tuple[jax.Array, dict[str, Any]]:
-        """The loss, and scalar metrics. Those named `examples` and `tokens` give throughput."""
+        """Computes the loss of a batch.
+
+        Args:
+            params: The trained parameters, together with the stage's frozen ones.
+            batch: A global batch, shaped as `batch_spec` says.
+            key: This step's random key, for dropout.
+
+        Returns:
+            The loss, and scalar metrics. The counts `examples` and `tokens` give the throughput.
+        """
 
 
 @runtime_checkable
 class HasOwnGradients(Protocol):
+    """An objective whose update is not the gradient of its loss, such as an adversarial one."""
+
     def gradients(
-        self, params: Params, batch: Any, key: jax.Array, after_step: Callable[[Params], Params]
+        self,
+        params: Params,
+        batch: Any,
+        key: jax.Array,
+        params_after_update: Callable[[Params], Params],
     ) -> tuple[tuple[jax.Array, dict[str, Any]], Params]:
-        """In place of the loss's own. `after_step` tells where some gradients would lead."""
+        """Computes the gradients that the optimiser is to apply.
+
+        Args:
+            params: The trained parameters.
+            batch: A global batch.
+            key: This step's random key.
+            params_after_update: Takes gradients, and previews the parameters that an optimiser
+                step with them would give.
+
+        Returns:
+            `((loss, metrics), gradients)`, as `jax.value_and_grad` does with `has_aux`.
+        """
 
 
 class Stream(Protocol):
+    """A source of training batches that can resume exactly."""
+
     def batches(self, position: Position) -> Iterator[tuple[Any, Position]]:
-        """This host's batches from `position` on, each with the position after it."""
+        """Yields this host's batches from `position` on, each with the position after it."""

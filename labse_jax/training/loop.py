@@ -1,38 +1,35 @@
-"""The one train loop."""
+"""The training loop that every objective shares."""
 
 import contextlib
-import itertools
 import logging
-import signal
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.experimental import multihost_utils
+import optax
 
 from labse_jax.errors import Preempted, require
 from labse_jax.hardware.chips import peak_flops
-from labse_jax.sharding.layout import Layout
+from labse_jax.sharding.layout import Layout, Params
 from labse_jax.tasks.ahead import one_ahead
 from labse_jax.training.checkpoints import Checkpoints
 from labse_jax.training.flops import model_flops
-from labse_jax.training.interfaces import Objective, Params, Position, Stream
+from labse_jax.training.interfaces import Objective, Position, Stream
 from labse_jax.training.metrics import MetricsLog
 from labse_jax.training.optimizer import Schedule, build_optimizer
+from labse_jax.training.preemption import watch_for_preemption
 from labse_jax.training.progress import Diverged, Progress
 from labse_jax.training.step import State, compiled_step, fresh_state, state_spec
 from labse_jax.training.stopping import EarlyStopping
-
-# The hosts agree on a count to stop at, so it must not start again with a stage.
-_steps_of_all_stages = itertools.count()
 
 log = logging.getLogger(__name__)
 
 
 class Intervals(NamedTuple):
+    """The steps between logs, evaluations and checkpoints, and a step to profile, if any."""
+
     log: int
     evaluate: int
     checkpoint: int
@@ -41,7 +38,17 @@ class Intervals(NamedTuple):
 
 @dataclass(frozen=True)
 class TrainingStage:
-    """One run of the loop. `frozen` parameters reach the loss, but are not trained or saved."""
+    """Everything that defines one run of the training loop.
+
+    Attributes:
+        name: Names the stage's checkpoint folder and its records of metrics.
+        objective: The model and its loss.
+        schedule: The optimiser's hyperparameters, with the number of steps.
+        stream: The training batches.
+        evaluate: Computes validation metrics from the trained and the frozen parameters.
+        frozen: Parameters that the loss needs, but that are neither trained nor saved.
+        best: If set, it keeps the weights with the best validation metrics, and may stop early.
+    """
 
     name: str
     objective: Objective
@@ -53,6 +60,7 @@ class TrainingStage:
 
 
 def checkpoint_folder(workdir: str, stage: str) -> str:
+    """Returns the path of a stage's checkpoints in a work directory."""
     return f"{workdir}/checkpoints/{stage}"
 
 
@@ -64,114 +72,134 @@ def train(
     intervals: Intervals,
     seed: int,
 ) -> tuple[Params, Position]:
-    """Trains to the stage's last step: from its own checkpoint if it has one, else from `start`.
+    """Trains a stage to its end, resuming from its newest checkpoint if it has one.
 
-    Gives the best weights if the stage watches for them, else the last.
+    Args:
+        stage: What to train.
+        start: Gives the initial parameters and stream position, if there is no checkpoint.
+        layout: The mesh.
+        workdir: The folder for checkpoints and metrics.
+        intervals: When to log, evaluate and save.
+        seed: The seed of dropout.
+
+    Returns:
+        The best parameters if the stage has `best`, or else the last; and the stream's position.
+
+    Raises:
+        Preempted: After SIGTERM, once a checkpoint is saved.
+        Diverged: If the loss or the weights stop being finite.
     """
-    optimizer, steps = build_optimizer(stage.schedule), stage.schedule.steps
-    spec = state_spec(stage.objective, optimizer, layout)
+    optimizer = build_optimizer(stage.schedule)
+    steps = stage.schedule.steps
     with contextlib.ExitStack() as stack:
-
-        def closing(resource: Any) -> Any:
-            return stack.enter_context(contextlib.closing(resource))
-
-        checkpoints = closing(Checkpoints(checkpoint_folder(workdir, stage.name)))
-        if restored := checkpoints.restore(spec):
-            state, position = restored
-        else:
-            params, position = start()
-            begin = jax.jit(
-                lambda p: fresh_state(optimizer, p), out_shardings=layout.shardings(spec)
-            )
-            state = begin(params)
-            del params
-        done = int(state.step)
+        checkpoints = Checkpoints(checkpoint_folder(workdir, stage.name))
+        stack.callback(checkpoints.close)
+        state, position = _restore_or_initialise(stage, start, optimizer, layout, checkpoints)
+        steps_done = int(state.step)
         require(
-            done <= steps, f"{stage.name} has run {done:,} steps; it cannot go back to {steps:,}"
+            steps_done <= steps,
+            f"{stage.name} has run {steps_done:,} steps; it cannot go back to {steps:,}",
         )
-        if done == steps or (stage.best and stage.best.is_reached(done)):
-            return _kept(stage, state, layout), position
-        if restored:
-            log.info("%s: resuming from step %d", stage.name, done)
+        if steps_done == steps or _stops_early(stage, steps_done):
+            return _final_params(stage, state, layout), position
+        if steps_done > 0:
+            log.info("%s: resuming from step %d", stage.name, steps_done)
 
-        advance = compiled_step(stage.objective, optimizer, layout, seed)
-        metrics = closing(MetricsLog(workdir, stage.name, done))
-
-        def evaluate(step: int) -> None:
-            measured = stage.evaluate({**stage.frozen, **state.params})
-            metrics.write(step, measured)
-            if stage.best:
-                stage.best.observe(step, measured, state.params)
-
-        if not done and stage.best and stage.best.from_start:
-            evaluate(0)
-        ideal = _seconds_at_peak(stage, layout)
-        progress = closing(
-            Progress(stage.name, done, stage.schedule, metrics, intervals.log, ideal)
+        run_step = compiled_step(stage.objective, optimizer, layout, seed)
+        metrics_log = MetricsLog(workdir, stage.name, steps_done)
+        stack.callback(metrics_log.close)
+        if steps_done == 0 and stage.best and stage.best.from_start:
+            _evaluate(stage, 0, state, metrics_log)
+        seconds_at_peak = _step_seconds_at_peak(stage, layout)
+        progress = Progress(
+            stage.name, steps_done, stage.schedule, metrics_log, intervals.log, seconds_at_peak
         )
-        batches = closing(one_ahead(stage.stream.batches(position)))
-        must_stop = stack.enter_context(_termination())
-        for step in range(done + 1, steps + 1):
-            with progress.waiting():
+        stack.callback(progress.close)
+        batches = one_ahead(stage.stream.batches(position))
+        stack.callback(batches.close)
+        check_preemption = stack.enter_context(watch_for_preemption())
+
+        for step in range(steps_done + 1, steps + 1):
+            with progress.waiting_for_input():
                 batch, position = next(batches)
-            profiled = step == intervals.profile_step
-            with metrics.profile() if profiled else contextlib.nullcontext():
-                state, step_metrics = advance(state, stage.frozen, layout.global_batch(batch))
+            is_profiled = step == intervals.profile_step
+            with metrics_log.profile() if is_profiled else contextlib.nullcontext():
+                state, step_metrics = run_step(state, stage.frozen, layout.global_batch(batch))
                 progress.add(step, step_metrics)
-                if profiled:
-                    progress.drain()
-            preempted, is_last = must_stop(), step == steps
+                if is_profiled:
+                    progress.fetch_pending()  # The trace must last until the step has finished.
+            is_preempted = check_preemption()
+            is_last = step == steps
             if step % intervals.evaluate == 0 or is_last:
-                progress.drain()
-                evaluate(step)
-                is_last |= bool(stage.best and stage.best.is_reached(step))
-            if step % intervals.checkpoint == 0 or is_last or preempted:
-                progress.drain()
+                progress.fetch_pending()
+                _evaluate(stage, step, state, metrics_log)
+                is_last = is_last or _stops_early(stage, step)
+            if step % intervals.checkpoint == 0 or is_last or is_preempted:
+                progress.fetch_pending()
                 if not _all_finite(state.params):
                     raise Diverged(stage.name, step)
-                metrics.flush()
+                metrics_log.flush()
                 checkpoints.save(step, state, position)
-            if preempted:
+            if is_preempted:
                 raise Preempted(f"{stage.name} stopped at step {step}; the same command resumes it")
             if is_last:
                 break
-    return _kept(stage, state, layout), position
+    return _final_params(stage, state, layout), position
 
 
-def _kept(stage: TrainingStage, state: State, layout: Layout) -> Params:
-    best, last = stage.best, int(state.step)
-    if not (best and best.params) or best.step == last:
+def _restore_or_initialise(
+    stage: TrainingStage,
+    start: Callable[[], tuple[Params, Position]],
+    optimizer: optax.GradientTransformation,
+    layout: Layout,
+    checkpoints: Checkpoints,
+) -> tuple[State, Position]:
+    """Restores the newest checkpoint, or else builds the sharded state at step 0 from `start`."""
+    spec = state_spec(stage.objective, optimizer, layout)
+    restored = checkpoints.restore(spec)
+    if restored is not None:
+        return restored
+    params, position = start()
+    build_state = jax.jit(
+        lambda params: fresh_state(optimizer, params), out_shardings=layout.shardings(spec)
+    )
+    return build_state(params), position
+
+
+def _evaluate(stage: TrainingStage, step: int, state: State, metrics_log: MetricsLog) -> None:
+    """Computes and logs the validation metrics, and updates the best weights."""
+    metrics = stage.evaluate({**stage.frozen, **state.params})
+    metrics_log.write(step, metrics)
+    if stage.best:
+        stage.best.observe(step, metrics, state.params)
+
+
+def _stops_early(stage: TrainingStage, step: int) -> bool:
+    return stage.best is not None and stage.best.should_stop(step)
+
+
+def _final_params(stage: TrainingStage, state: State, layout: Layout) -> Params:
+    """Returns the best parameters, on the devices, if the stage tracks them; else the last."""
+    best = stage.best
+    last_step = int(state.step)
+    if best is None or not best.params or best.step == last_step:
         return state.params
-    level, which = (
-        (logging.INFO, "the best") if best.step else (logging.WARNING, "which no step beat")
-    )
-    log.log(
-        level, "%s: keeping step %d of %d, %s on held-out text", stage.name, best.step, last, which
-    )
+    kept = f"{stage.name}: keeping step {best.step} of {last_step}"
+    if best.step == 0:
+        log.warning("%s, which no step beat on held-out text", kept)
+    else:
+        log.info("%s, the best on held-out text", kept)
     return dict(layout.place(best.params))
 
 
-def _seconds_at_peak(stage: TrainingStage, layout: Layout) -> float | None:
-    peak = peak_flops(layout.mesh.devices.flat[0])
-    return peak and model_flops(stage.objective, stage.frozen) / (peak * layout.mesh.size)
+def _step_seconds_at_peak(stage: TrainingStage, layout: Layout) -> float | None:
+    """Computes a step's duration at the devices' peak FLOPs, or None if that peak is unknown."""
+    device_flops = peak_flops(layout.mesh.devices.flat[0])
+    if device_flops is None:
+        return None
+    return model_flops(stage.objective, stage.frozen) / (device_flops * layout.mesh.size)
 
 
 @jax.jit
 def _all_finite(params: Params) -> jax.Array:
-    return jnp.all(jnp.array([jnp.isfinite(x).all() for x in jax.tree.leaves(params)]))
-
-
-@contextlib.contextmanager
-def _termination() -> Iterator[Callable[[], bool]]:
-    """Yields whether to stop after a step. With several hosts, all get the same answer."""
-    if jax.process_count() > 1:
-        yield lambda: multihost_utils.reached_preemption_sync_point(next(_steps_of_all_stages))
-    elif threading.current_thread() is not threading.main_thread():
-        yield lambda: False
-    else:
-        asked = threading.Event()
-        previous = signal.signal(signal.SIGTERM, lambda *_: asked.set())
-        try:
-            yield asked.is_set
-        finally:
-            signal.signal(signal.SIGTERM, previous)
+    return jnp.all(jnp.array([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(params)]))

@@ -37,7 +37,7 @@ def test_the_key_follows_cores_threads_and_processor(monkeypatch):
     keys.append(process.compilation_cache_key())
     monkeypatch.setenv("OMP_NUM_THREADS", "977")
     keys.append(process.compilation_cache_key())
-    monkeypatch.setattr(processors, "_processor", lambda field: {"another"})
+    monkeypatch.setattr(processors, "_cpuinfo_words", lambda field: {"another"})
     keys.append(process.compilation_cache_key())
     assert len(set(keys)) == 4
 
@@ -62,7 +62,8 @@ def test_a_run_on_one_core_does_not_crash_the_next_on_two(tmp_path):
     model = tiny_model(width=768, heads=12, feed_forward=3072)
     params = jax.tree.map(lambda x: x / 10 if x.ndim > 1 else x, model.params)
     save_model(dataclasses.replace(model, params=params), str(tmp_path / "model"))
-    (tmp_path / "in.txt").write_text("".join(f"{a} {b}\n" for a, b in cipher_pairs(120)))
+    lines = [f"{source} {target}\n" for source, target in cipher_pairs(120)]
+    (tmp_path / "in.txt").write_text("".join(lines), "utf-8")
     for cores in (1, 2):
         program = (
             "import labse_jax.inference.onednn as onednn; onednn.is_faster = lambda config: True\n"

@@ -7,7 +7,7 @@ from tests.samples import random_sequences, tiny_model
 
 
 def test_transposed_kernels_give_the_plain_vectors(monkeypatch):
-    # Wide enough for XLA to hand the products to oneDNN, where it can.
+    # Wide enough for XLA to hand the matrix multiplications to oneDNN, where it can.
     model = tiny_model(width=256, feed_forward=512)
     sequences = random_sequences(np.random.default_rng(0), 300, longest=70)
     plain = Runner(model, "float32")(sequences)

@@ -1,4 +1,4 @@
-"""Released models, and what we make of them, against sentence-transformers."""
+"""Compares released models, and models trained from them, with sentence-transformers."""
 
 import gc
 
@@ -35,7 +35,8 @@ def _free_memory():
     gc.collect()
 
 
-def downloaded(name):
+def download(name):
+    """Downloads a model, and skips the test if LaBSE is not available."""
     try:
         return hub.locate(str(name))
     except UserError as error:
@@ -44,14 +45,15 @@ def downloaded(name):
         pytest.skip(f"not every mirror of the hub has LaBSE: {error}")
 
 
-def peer_of(name):
+def load_peer(name):
     from sentence_transformers import SentenceTransformer
 
-    return SentenceTransformer(str(downloaded(name)), device="cpu")
+    return SentenceTransformer(str(download(name)), device="cpu")
 
 
 def assert_same_as_peer(name, texts, id_texts=()):
-    peer, model = peer_of(name), load_model(str(name))
+    """Compares the token ids and embeddings of `texts`, and only the ids of `id_texts`."""
+    peer, model = load_peer(name), load_model(str(name))
     assert model.max_length == peer.max_seq_length
     every = [*texts, *id_texts]
     expected = peer.tokenizer(every, truncation=True, max_length=peer.max_seq_length)["input_ids"]
@@ -109,7 +111,7 @@ def test_a_model_trained_from_random_weights(tmp_path):
     ],
 )
 def test_trimmed_and_trained_further(tmp_path, name, gin_file, bindings):
-    downloaded(name)
+    download(name)
     rows = cipher_pairs(60)
     pairs = write_pairs(tmp_path / "pairs.tsv", rows)
     run_command("vocab", "trim", "--model", name, "--pairs", pairs, "--output", tmp_path / "start")
@@ -126,11 +128,13 @@ def test_trimmed_and_trained_further(tmp_path, name, gin_file, bindings):
 
 
 def test_a_prompt_and_a_folder_that_sentence_transformers_saved(tmp_path):
-    peer = peer_of(MINILM)
+    peer = load_peer(MINILM)
     peer.prompts, peer.default_prompt_name = {"query": "query: "}, "query"
     peer.save(str(tmp_path / "theirs"))
     encoder = SentenceEncoder.load(tmp_path / "theirs", "float32", exact_tokens=True)
     encoder.save(tmp_path / "ours")
     expected = peer.encode(AWKWARD[1:5])
     np.testing.assert_allclose(encoder.encode(AWKWARD[1:5]), expected, atol=1e-4)
-    np.testing.assert_allclose(peer_of(tmp_path / "ours").encode(AWKWARD[1:5]), expected, atol=1e-4)
+    np.testing.assert_allclose(
+        load_peer(tmp_path / "ours").encode(AWKWARD[1:5]), expected, atol=1e-4
+    )

@@ -1,12 +1,16 @@
 import dataclasses
+import inspect
 import json
 import pickle
+import textwrap
 
 import numpy as np
 import pytest
 
+import labse_jax
 from labse_jax import SentenceEncoder, UserError
 from labse_jax.inference import text_embedder
+from labse_jax.model_folders import hub
 from labse_jax.model_folders.writer import save_model
 from tests import reference
 from tests.samples import cipher_pairs, tiny_model
@@ -34,16 +38,16 @@ def test_a_sentence_gives_the_same_vector_alone_and_in_a_batch(encoder):
 
 
 def test_int8_stays_near_float32_whatever_else_is_in_the_batch(encoder, model_folder):
-    narrow = SentenceEncoder.load(model_folder, "int8")
-    vectors = narrow.encode(TEXTS)
+    int8_encoder = SentenceEncoder.load(model_folder, "int8")
+    vectors = int8_encoder.encode(TEXTS)
     cosines = np.vecdot(vectors, encoder.encode(TEXTS))
     assert 0.998 < cosines.mean() < 1 - 1e-6
-    np.testing.assert_allclose(narrow.encode(TEXTS[::-2]), vectors[::-2], atol=0.02)
+    np.testing.assert_allclose(int8_encoder.encode(TEXTS[::-2]), vectors[::-2], atol=0.02)
 
 
 def test_windows_that_are_tokenised_ahead_keep_their_order(encoder, monkeypatch):
     whole = encoder.encode(TEXTS + TEXTS[:5])
-    monkeypatch.setattr(text_embedder, "_WINDOW", 7)
+    monkeypatch.setattr(text_embedder, "_WINDOW_TEXTS", 7)
     np.testing.assert_allclose(encoder.encode(TEXTS + TEXTS[:5]), whole, atol=1e-5)
 
 
@@ -124,3 +128,24 @@ def test_vectors_that_are_not_finite_are_refused(tmp_path):
 def test_unreadable_lines_are_counted(encoder, caplog):
     encoder.encode(["猫", "the 猫", "🥹", "", "a"])
     assert "2 line(s) are mostly in characters" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "method", [None, "load", "encode", "similarity", "similarity_pairwise", "split", "save"]
+)
+def test_the_docstring_example_runs(method, model_folder, tmp_path, monkeypatch):
+    locate = hub.locate
+
+    def locate_tiny_for_default(name):
+        return model_folder if name == hub.DEFAULT_MODEL else locate(name)
+
+    monkeypatch.setattr(hub, "locate", locate_tiny_for_default)
+    monkeypatch.chdir(tmp_path)
+    documented = getattr(SentenceEncoder, method) if method else SentenceEncoder
+    _, example = inspect.getdoc(documented).split("Example:\n")
+    exec(textwrap.dedent(example), {"labse_jax": labse_jax})
+
+
+def test_load_takes_the_keywords_of_the_constructor():
+    constructor = list(inspect.signature(SentenceEncoder).parameters)
+    assert list(inspect.signature(SentenceEncoder.load).parameters)[1:] == constructor[1:]

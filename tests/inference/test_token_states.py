@@ -14,7 +14,7 @@ def test_states_are_those_of_a_model_that_ends_at_their_layer(monkeypatch):
     texts[5] = texts[0]
     sequences, _ = model.tokenizer.sequences(texts, model.max_length)
     embedder, done = TextEmbedder(model, "float32"), []
-    monkeypatch.setattr(module, "_TOKENS_AT_ONCE", 1000)
+    monkeypatch.setattr(module, "_WINDOW_TOKENS", 1000)
     pairs = list(zip(sequences[0::2], sequences[1::2], strict=True))
     found = list(paired_states(embedder, pairs, 1, done.append))
     states = [side for _, sides in found for side in sides]

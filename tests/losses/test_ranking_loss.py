@@ -6,7 +6,7 @@ from labse_jax.losses.ranking import PairEmbeddings, anchored_loss, ranking_loss
 from tests import reference
 
 
-def unit(random, count):
+def random_unit_vectors(random, count):
     vectors = random.normal(size=(count, 6)).astype(np.float32)
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
@@ -23,7 +23,11 @@ def test_the_margin_is_inside_the_scale_and_the_directions_add_up():
 @pytest.mark.parametrize("seed", range(6))
 def test_equals_the_plain_loss_with_duplicates_and_empty_slots(seed):
     random = np.random.default_rng(seed)
-    x, y, keys = unit(random, 16), unit(random, 16), random.integers(0, 12, (16, 2))
+    x, y, keys = (
+        random_unit_vectors(random, 16),
+        random_unit_vectors(random, 16),
+        random.integers(0, 12, (16, 2)),
+    )
     valid = random.random(16) < 0.8
     texts = [tuple(pair) for pair in keys[valid]]
     found = jax.value_and_grad(
@@ -37,7 +41,8 @@ def test_equals_the_plain_loss_with_duplicates_and_empty_slots(seed):
 
 
 def test_a_sentence_is_no_negative_of_its_translation_from_another_row():
-    # (A, x), (A, y), (B, y): A meets y in row 1, so row 2's y is no negative of row 0's A.
+    # The pairs are (A, x), (A, y) and (B, y). The second makes y a translation of A, so the third
+    # pair's y must not count as a negative of the first pair's A.
     keys = np.array([[1, 10], [1, 11], [2, 11]])
     sources = np.array([[1, 0], [1, 0], [0, 1]], np.float32)
     targets = np.array([[1, 0], [1, 1], [1, 1]], np.float32) / np.sqrt(
@@ -47,13 +52,15 @@ def test_a_sentence_is_no_negative_of_its_translation_from_another_row():
     assert loss < 1e-4
 
 
-def test_an_anchor_is_ranked_against_every_rival_but_itself():
+def test_an_anchor_is_ranked_against_every_negative_but_itself():
     random = np.random.default_rng(0)
-    vectors, rivals = unit(random, 4), unit(random, 9)
-    vectors[0] = rivals[0]
-    losses, distances, right = anchored_loss(vectors, rivals[:4], rivals, 0.1, 20.0)
-    cosines = vectors @ rivals.T
-    odds = np.exp(20 * (cosines - 0.1 * np.eye(4, 9)))
-    np.testing.assert_allclose(losses, np.log(odds.sum(axis=1) / odds.diagonal()), atol=1e-4)
+    vectors, negatives = random_unit_vectors(random, 4), random_unit_vectors(random, 9)
+    vectors[0] = negatives[0]
+    losses, distances, is_first = anchored_loss(vectors, negatives[:4], negatives, 0.1, 20.0)
+    cosines = vectors @ negatives.T
+    exp_logits = np.exp(20 * (cosines - 0.1 * np.eye(4, 9)))
+    np.testing.assert_allclose(
+        losses, np.log(exp_logits.sum(axis=1) / exp_logits.diagonal()), atol=1e-4
+    )
     np.testing.assert_allclose(distances, 1 - cosines.diagonal(), atol=1e-6)
-    assert right.tolist() == (cosines.argmax(axis=1) == np.arange(4)).tolist()
+    assert is_first.tolist() == (cosines.argmax(axis=1) == np.arange(4)).tolist()

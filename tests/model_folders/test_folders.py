@@ -22,7 +22,8 @@ def folder(model_folder, tmp_path):
 
 
 def edit_json(path, **changes):
-    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+    """Replaces entries of a JSON file."""
+    path.write_text(json.dumps(json.loads(path.read_text("utf-8")) | changes), "utf-8")
 
 
 @pytest.mark.parametrize(
@@ -119,7 +120,7 @@ def test_any_one_weight_or_setting_changes_the_fingerprint():
 
 def test_a_large_model_is_read_for_its_fingerprint_once_and_after_a_change(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setattr(digests, "_REMEMBERED_BYTES", 0)
+    monkeypatch.setattr(digests, "_MIN_CACHED_BYTES", 0)
     save_model(tiny_model(), str(tmp_path / "model"))
     first = load_model(str(tmp_path / "model")).fingerprint()
     with monkeypatch.context() as patch:

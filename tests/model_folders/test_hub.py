@@ -6,6 +6,8 @@ from labse_jax.model_folders import hub
 
 
 def failing_hub(monkeypatch, copy):
+    """Makes downloads fail. `copy` is the folder of an earlier download, or None."""
+
     def snapshot_download(name, allow_patterns, tqdm_class, local_files_only=False):
         if not local_files_only:
             raise RuntimeError("503 Service Unavailable\nand a page of advice")

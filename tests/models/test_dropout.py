@@ -13,6 +13,7 @@ def test_masks_are_as_even_and_independent_as_coin_tosses(p):
     scores = (masks - p) / np.sqrt(p * (1 - p))
 
     def is_noise(x, axis=None):
+        """Tells whether every sum along `axis` is within five standard deviations of zero."""
         sums = x.sum(axis)
         return np.abs(sums / np.sqrt(x.size / np.size(sums))).max() < 5
 

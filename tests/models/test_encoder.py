@@ -5,7 +5,7 @@ import pytest
 
 from labse_jax.models.config import Normalize, Projection
 from labse_jax.models.encoder import EncoderModule
-from labse_jax.models.products import product
+from labse_jax.models.matmul import mixed_precision_einsum
 from labse_jax.models.stacking import deepen
 from labse_jax.tokens.packing import RowPacker, stack
 from tests import reference
@@ -55,7 +55,7 @@ def test_options_keep_the_gradient(option, tolerance):
 
 def test_bfloat16_rounds_the_operands_and_not_the_sum():
     left, right = jnp.full((1, 1001), 1.001), jnp.ones((1001, 1))
-    assert product("ti,io->to", left, right, "bfloat16").item() == 1001
+    assert mixed_precision_einsum("ti,io->to", left, right, "bfloat16").item() == 1001
 
 
 def test_stacking_repeats_the_layers_in_order():

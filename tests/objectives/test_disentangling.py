@@ -25,15 +25,17 @@ def random_batch(seed):
 
 
 def d(a, b):
+    """Computes the cosine distance."""
     return 1 - a @ b / np.linalg.norm(a) / np.linalg.norm(b)
 
 
 def h(a, b):
+    """Computes the cosine hinge, max(0, cos)."""
     return max(0, 1 - d(a, b))
 
 
 def plain_terms(method, params, batch, row):
-    """The papers' formulas for one pair. `s2` and `t2` are the other sentences."""
+    """Computes the papers' formulas for one pair. `s2` and `t2` are the other sentences."""
 
     def affine(name, x):
         return x @ np.asarray(params[name]["kernel"], float) + np.asarray(params[name]["bias"])
@@ -94,34 +96,36 @@ def test_gradients_are_finite_where_the_language_part_is_zero():
     assert all(np.isfinite(x).all() for x in jax.tree.leaves(gradients))
 
 
-def test_meat_steps_as_two_optimisers_in_turn_do():
+def test_a_meat_step_equals_two_alternating_optimiser_steps():
     objective = AdversarialDisentangler("meat", WIDTH, 3, PAIRS)
-    optimizer = build_optimizer(Schedule(9, 0.1, None, 0, 0, math.inf, False, 1e-8))
+    optimizer = build_optimizer(
+        Schedule(9, 0.1, weight_decay=0, max_gradient_norm=math.inf, decays=False, epsilon=1e-8)
+    )
     maps, adam = objective.init(jax.random.key(0)), optax.adam(0.1)
-    state, judge = fresh_state(optimizer, dict(maps)), maps.pop("classifier")
-    moments = adam.init(judge), adam.init(maps)
+    state, discriminator = fresh_state(optimizer, dict(maps)), maps.pop("classifier")
+    moments = adam.init(discriminator), adam.init(maps)
 
     @jax.jit
-    def in_turn(judge, maps, moments, batch):
-        def judging(judge):
+    def alternating_step(discriminator, maps, moments, batch):
+        def discriminator_loss(discriminator):
             meaning = batch["vectors"] @ maps["meaning"]["kernel"] + maps["meaning"]["bias"]
-            logits = meaning @ judge["kernel"] + judge["bias"]
+            logits = meaning @ discriminator["kernel"] + discriminator["bias"]
             losses = optax.softmax_cross_entropy_with_integer_labels(logits, batch["languages"])
             return losses[:REAL].sum(axis=1).mean()
 
-        update, first = adam.update(jax.grad(judging)(judge), moments[0])
-        judge = optax.apply_updates(judge, update)
-        fooling = jax.grad(
-            lambda maps: objective.loss({**maps, "classifier": judge}, batch, None)[0]
+        update, first = adam.update(jax.grad(discriminator_loss)(discriminator), moments[0])
+        discriminator = optax.apply_updates(discriminator, update)
+        head_gradient = jax.grad(
+            lambda maps: objective.loss({**maps, "classifier": discriminator}, batch, None)[0]
         )
-        update, second = adam.update(fooling(maps), moments[1])
-        return judge, optax.apply_updates(maps, update), (first, second)
+        update, second = adam.update(head_gradient(maps), moments[1])
+        return discriminator, optax.apply_updates(maps, update), (first, second)
 
     step = jax.jit(lambda state, batch: train_step(objective, optimizer, 0, state, {}, batch)[0])
     for batch in map(random_batch, range(3)):
         state = step(state, batch)
-        judge, maps, moments = in_turn(judge, maps, moments, batch)
-    expected = jax.tree.leaves({**maps, "classifier": judge})
+        discriminator, maps, moments = alternating_step(discriminator, maps, moments, batch)
+    expected = jax.tree.leaves({**maps, "classifier": discriminator})
     for ours, theirs in zip(jax.tree.leaves(state.params), expected, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-5)
 

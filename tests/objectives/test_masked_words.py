@@ -30,7 +30,7 @@ def test_equals_a_full_softmax_at_every_position(monkeypatch, devices, model_sha
     }
 
     def plain(params):
-        logits = reference.masked_word_logits(config, params, sequences)[labels >= 0, 1]
+        logits = reference.masked_lm_logits(config, params, sequences)[labels >= 0, 1]
         return optax.softmax_cross_entropy_with_integer_labels(logits, labels[labels >= 0]).mean()
 
     objective = MaskedWords(config, layout, MaskedShape(1, 24, 1))

@@ -21,7 +21,7 @@ KEY = jax.random.key(3)
 
 
 def make_pairs(duplicates):
-    """32 pairs, of which the last is left out so that one slot stays empty."""
+    """Draws 64 sentences, and the indices of each of 32 pairs' two sentences."""
     random = np.random.default_rng(1)
     sentences = random_sequences(random, 64)
     keys = random.integers(0, 30, (32, 2)) if duplicates else np.arange(64).reshape(32, 2)
@@ -29,6 +29,7 @@ def make_pairs(duplicates):
 
 
 def make_batch(sentences, keys, groups, chunks):
+    """Packs all pairs but the last, so that one slot stays empty. Also returns the shape."""
     pairs = 32 // (groups * chunks)
     valid = np.arange(32) < 31
     packed = []
@@ -41,18 +42,17 @@ def make_batch(sentences, keys, groups, chunks):
         "keys": keys.reshape(-1, pairs, 2).astype(np.uint32),
         "valid": valid.reshape(-1, pairs),
     }
-    return jax.tree.map(lambda x: x.reshape(groups, chunks, *x.shape[1:]), batch), PairShape(
-        chunks, pairs, pairs, 24
-    )
+    batch = jax.tree.map(lambda x: x.reshape(groups, chunks, *x.shape[1:]), batch)
+    return batch, PairShape(chunks, pairs, rows=pairs, length=24)
 
 
-def sharded(objective, batch):
+def sharded_loss_and_gradients(objective, batch):
     layout = objective.layout
     step = jax.jit(jax.value_and_grad(lambda p, b: objective.loss(p, b, KEY)[0]))
     return step(layout.place(PARAMS), layout.global_batch(batch))
 
 
-def plain(sentences, keys):
+def plain_loss_and_gradients(sentences, keys):
     def loss(params):
         vectors = reference.embeddings(CONFIG, params, sentences)[keys[:31]]
         return reference.ranking_loss(vectors[:, 0], vectors[:, 1], [tuple(k) for k in keys[:31]])
@@ -69,8 +69,8 @@ def test_eight_devices_give_the_plain_loss_and_gradients(model_shards, chunks, d
     assert layout.mesh.size == 8
     sentences, keys = make_pairs(duplicates)
     batch, shape = make_batch(sentences, keys, layout.groups, chunks)
-    loss, gradients = sharded(RankingObjective(CONFIG, layout, shape), batch)
-    expected_loss, expected_gradients = plain(sentences, keys)
+    loss, gradients = sharded_loss_and_gradients(RankingObjective(CONFIG, layout, shape), batch)
+    expected_loss, expected_gradients = plain_loss_and_gradients(sentences, keys)
     assert loss == pytest.approx(float(expected_loss), rel=1e-5)
     reference.assert_trees_close(gradients, expected_gradients)
 
@@ -79,7 +79,7 @@ def test_eight_devices_give_the_plain_loss_and_gradients(model_shards, chunks, d
 def test_local_negatives_are_another_and_easier_loss():
     sentences, keys = make_pairs(duplicates=False)
     batch, shape = make_batch(sentences, keys, groups=8, chunks=1)
-    loss, _ = sharded(
+    loss, _ = sharded_loss_and_gradients(
         RankingObjective(CONFIG, Layout.create(), shape, gather_negatives=False), batch
     )
     vectors = reference.embeddings(CONFIG, PARAMS, sentences)
@@ -111,21 +111,19 @@ def test_gradient_caching_is_exact_with_dropout_on():
         sides = jnp.concatenate(parts).reshape(32, 2, -1)[:31]
         return reference.ranking_loss(sides[:, 0], sides[:, 1], [tuple(k) for k in keys[:31]])
 
-    loss, gradients = sharded(
+    loss, gradients = sharded_loss_and_gradients(
         RankingObjective(config, Layout.create(devices=jax.devices()[:1]), shape), batch
     )
     expected_loss, expected_gradients = jax.jit(jax.value_and_grad(all_at_once))(PARAMS)
     assert loss == pytest.approx(float(expected_loss), rel=1e-5)
-    assert loss != pytest.approx(float(plain(sentences, keys)[0]), rel=1e-2)
+    assert loss != pytest.approx(float(plain_loss_and_gradients(sentences, keys)[0]), rel=1e-2)
     reference.assert_trees_close(gradients, expected_gradients)
 
 
 @pytest.mark.slow
 def test_gradient_caching_needs_far_less_memory():
-    config, layout = (
-        tiny_config(layers=4, feed_forward=256),
-        Layout.create(devices=jax.devices()[:1]),
-    )
+    config = tiny_config(layers=4, feed_forward=256)
+    layout = Layout.create(devices=jax.devices()[:1])
 
     def temporary_bytes(shape):
         objective = RankingObjective(config, layout, shape)

@@ -26,8 +26,8 @@ PAIRS = [[RANDOM.integers(4, 20, RANDOM.integers(1, 9)).tolist() for _ in "st"] 
 plain_model = jax.jit(functools.partial(plain.log_probabilities, CONFIG))
 
 
-class Numbers:
-    """A vocabulary in which a text is its ids."""
+class NumberTokenizer:
+    """A stand-in for `SentencePieces`, in which a text is its token ids, written out."""
 
     def first_ids(self, texts, limit):
         return [list(map(int, text.split()))[:limit] for text in texts]
@@ -42,8 +42,8 @@ def padded_pair(source, target):
 
 def test_packed_and_sharded_it_has_the_plain_loss_and_gradient():
     layout, packers = Layout.create(model_shards=2), [TwinPacker(2, 24) for _ in range(4)]
-    for at, (source, target) in enumerate(PAIRS):
-        assert packers[at % 4].add([*source, END], [*target, END])
+    for index, (source, target) in enumerate(PAIRS):
+        assert packers[index % 4].add([*source, END], [*target, END])
     objective = TranslationObjective(
         dataclasses.replace(CONFIG, remat=True), layout, 2, smoothing=0.1
     )
@@ -58,16 +58,15 @@ def test_packed_and_sharded_it_has_the_plain_loss_and_gradient():
         return optax.softmax_cross_entropy(predicted, wanted).mean(where=targets != PAD)
 
     expected, expected_gradient = jax.jit(jax.value_and_grad(plain_loss))(PARAMS)
-    assert float(loss) == pytest.approx(float(expected), rel=1e-5) and metrics["examples"] == len(
-        PAIRS
-    )
+    assert float(loss) == pytest.approx(float(expected), rel=1e-5)
+    assert metrics["examples"] == len(PAIRS)
     reference.assert_trees_close(gradient, expected_gradient)
 
 
 def test_each_pair_gets_its_own_likelihood_across_batches():
     layout = Layout.create(devices=jax.devices()[:2])
-    texts = [[Numbers().text(side) for side in pair] for pair in PAIRS]
-    likelihood = Likelihood(TranslationObjective(CONFIG, layout, rows=2), Numbers(), texts)
+    texts = [[NumberTokenizer().text(side) for side in pair] for pair in PAIRS]
+    likelihood = Likelihood(TranslationObjective(CONFIG, layout, rows=2), NumberTokenizer(), texts)
     expected = [
         np.array(plain_model(PARAMS, *padded_pair(x, y)))[range(len(y) + 1), [*y, END]].sum()
         for x, y in PAIRS
@@ -77,21 +76,24 @@ def test_each_pair_gets_its_own_likelihood_across_batches():
 
 @pytest.mark.parametrize(("beams", "length_penalty"), [(1, 0.0), (3, 1.0)])
 def test_cached_decoding_equals_uncached_decoding(beams, length_penalty):
-    # A weak table and strong layers, or the model would only repeat its last token.
+    # Small embeddings and large layer weights, or the model would only repeat its last token.
     params = PARAMS | {"table": 0.4 * PARAMS["table"][:20]}
     params["layers"] = jax.tree.map(lambda x: 2 * x, PARAMS["layers"])
     sources = [source for source, _ in PAIRS]
     translator = Translator(
-        TranslationModel(CONFIG, params, Numbers(), ("en", "de")), "float32", beams, length_penalty
+        TranslationModel(CONFIG, params, NumberTokenizer(), ("en", "de")),
+        "float32",
+        beams,
+        length_penalty,
     )
-    found, _ = translator.translate([*map(Numbers().text, sources), ""])
+    found, _ = translator.translate([*map(NumberTokenizer().text, sources), ""])
 
     def uncached(source):
-        def next_piece(tokens):
+        def predict_next(tokens):
             return np.array(plain_model(params, *padded_pair(source, tokens)))[len(tokens)]
 
         limit = min(2 * (len(source) + 1) + 10, 24)
-        return Numbers().text(plain.beam_search(next_piece, limit, beams, length_penalty))
+        return NumberTokenizer().text(plain.beam_search(predict_next, limit, beams, length_penalty))
 
     assert found == [*map(uncached, sources), ""]
     assert len(set(found)) > 5

@@ -13,8 +13,10 @@ from tests.samples import tiny_config
 
 
 @pytest.mark.parametrize(("devices", "model_shards"), [(8, 1), (8, 4), (3, 1)])
-@pytest.mark.parametrize("tokens", [2, 100], ids=["ids travel", "table travels"])
-def test_looking_up_a_sharded_table_is_indexing(monkeypatch, devices, model_shards, tokens):
+@pytest.mark.parametrize("tokens", [2, 100], ids=["ids travel", "matrix travels"])
+def test_a_look_up_in_a_sharded_embedding_matrix_equals_indexing(
+    monkeypatch, devices, model_shards, tokens
+):
     monkeypatch.setattr(table, "_CHUNK_ROWS", 32)
     layout, random = Layout.create(model_shards, jax.devices()[:devices]), np.random.default_rng(0)
     rows = random.normal(size=(128, 4)).astype(np.float32)
@@ -22,11 +24,13 @@ def test_looking_up_a_sharded_table_is_indexing(monkeypatch, devices, model_shar
     weights = random.normal(size=(*ids.shape, 4)).astype(np.float32)
 
     @jax.jit
-    def found(params, ids):
+    def look_up_with_gradient(params, ids):
         vectors, backward = jax.vjp(lambda t: table.look_up(layout, t, ids), params["table"])
         return vectors, backward(weights)[0]
 
-    vectors, gradient = found(layout.place({"table": rows}), layout.global_batch(ids))
+    vectors, gradient = look_up_with_gradient(
+        layout.place({"table": rows}), layout.global_batch(ids)
+    )
     expected = np.zeros_like(rows)
     np.add.at(expected, ids, weights)
     np.testing.assert_array_equal(vectors, rows[ids])

@@ -12,21 +12,21 @@ def test_every_sequence_lands_whole_in_one_row(seed):
     sequences = random_sequences(random, 400, longest=random.choice([3, 20, 300]))
     seen = []
     for rows, indices in packed_batches(sequences, groups=2, pad_id=0):
-        for group, members in enumerate(indices):
-            for slot, index in enumerate(members):
-                own = rows.segments[group] == slot + 1
-                assert own.any(axis=1).sum() == 1
-                assert rows.tokens[group][own].tolist() == sequences[index].tolist()
-                assert rows.positions[group][own].tolist() == list(range(own.sum()))
-                assert rows.starts[group, slot] == np.flatnonzero(own)[0]
-            seen += members
+        for group, group_indices in enumerate(indices):
+            for slot, index in enumerate(group_indices):
+                is_in_slot = rows.segments[group] == slot + 1
+                assert is_in_slot.any(axis=1).sum() == 1
+                assert rows.tokens[group][is_in_slot].tolist() == sequences[index].tolist()
+                assert rows.positions[group][is_in_slot].tolist() == list(range(is_in_slot.sum()))
+                assert rows.starts[group, slot] == np.flatnonzero(is_in_slot)[0]
+            seen += group_indices
     assert sorted(seen) == list(range(400))
 
 
 def test_rows_are_nearly_full():
     sequences = random_sequences(np.random.default_rng(0), 3000, longest=30)
-    room = sum(rows.tokens.size for rows, _ in packed_batches(sequences, 1, 0))
-    assert sum(map(len, sequences)) / room > 0.99
+    capacity = sum(rows.tokens.size for rows, _ in packed_batches(sequences, 1, 0))
+    assert sum(map(len, sequences)) / capacity > 0.99
 
 
 def test_a_pair_goes_in_whole_or_not_at_all():

@@ -11,9 +11,9 @@ from tests.samples import letter_tokenizer
 
 @pytest.mark.parametrize("seed", range(5))
 def test_reading_only_the_start_of_a_long_text_gives_its_first_ids(seed):
-    chance, tokenizer = random.Random(seed), letter_tokenizer()
+    generator, tokenizer = random.Random(seed), letter_tokenizer()
     parts = ["the ", "sing", " " * 900, "x" * 150, "é", ". ", "\u200b" * 700]
-    texts = ["".join(chance.choices(parts, k=chance.randrange(300))) for _ in range(20)]
+    texts = ["".join(generator.choices(parts, k=generator.randrange(300))) for _ in range(20)]
     assert tokenizer.first_ids(texts, 30) == [ids[:30] for ids in tokenizer.ids(texts)]
 
 
@@ -27,21 +27,23 @@ def test_a_megabyte_line_is_hardly_read(monkeypatch):
     assert sum(read) < 5000
 
 
-PIECES = [*RESERVED, *"ab.é한", "##a", "##b", "ab", "##ab", "##é", "##\u0308", "##한"]
+VOCABULARY = [*RESERVED, *"ab.é한", "##a", "##b", "ab", "##ab", "##é", "##\u0308", "##한"]
 
 
-def released_style():
-    definition = json.loads(Tokenizer.from_pieces(PIECES).definition)
+def released_style_tokenizer():
+    """Builds a tokenizer with plain BERT normalisation and pre-tokenisation, as LaBSE has."""
+    definition = json.loads(Tokenizer.from_pieces(VOCABULARY).definition)
     definition["normalizer"] = definition["normalizer"]["normalizers"][0]
     return Tokenizer(json.dumps(definition | {"pre_tokenizer": {"type": "BertPreTokenizer"}}))
 
 
-def spelt(tokenizer, text):
+def subwords_of(tokenizer, text):
+    """Tokenises text, and joins its subwords with spaces."""
     return " ".join(map(tokenizer.piece, tokenizer.ids([text])[0]))
 
 
 @pytest.mark.parametrize(
-    ("text", "pieces"),
+    ("text", "subwords"),
     [
         ("ab" * 60, "ab" + " ##ab" * 59),
         ("ab🥹🥹ab [SEP] [UNK]", "ab [UNK] ab [SEP] [UNK]"),
@@ -50,23 +52,27 @@ def spelt(tokenizer, text):
         ("ba\u0308", "b ##a ##\u0308"),
     ],
 )
-def test_only_what_is_unknown_is_lost(text, pieces):
-    assert spelt(released_style(), text) == pieces
+def test_only_what_is_unknown_is_lost(text, subwords):
+    assert subwords_of(released_style_tokenizer(), text) == subwords
 
 
-def test_exact_tokens_are_the_librarys_and_sound_text_keeps_them():
-    chance, tokenizer = random.Random(0), released_style()
-    texts = ["".join(chance.choices("aab é한.🥹", k=chance.randrange(20))) for _ in range(300)]
+def test_exact_tokens_are_the_librarys_and_text_with_no_unknown_keeps_them():
+    generator, tokenizer = random.Random(0), released_style_tokenizer()
+    texts = [
+        "".join(generator.choices("aab é한.🥹", k=generator.randrange(20))) for _ in range(300)
+    ]
     library = tokenizers.Tokenizer.from_str(tokenizer.definition)
     expected = [x.ids for x in library.encode_batch(texts, add_special_tokens=False)]
     assert tokenizer.changed(exact=True).ids(texts) == expected
-    sound = [at for at, ids in enumerate(expected) if tokenizer.unknown_id not in ids]
-    assert 30 < len(sound) < 270
-    assert tokenizer.ids([texts[at] for at in sound]) == [expected[at] for at in sound]
+    fully_known = [index for index, ids in enumerate(expected) if tokenizer.unknown_id not in ids]
+    assert 30 < len(fully_known) < 270
+    assert tokenizer.ids([texts[index] for index in fully_known]) == [
+        expected[index] for index in fully_known
+    ]
 
 
 def test_a_learnt_vocabulary_needs_no_repair_in_any_library():
-    learnt = Tokenizer.from_pieces(PIECES)
+    learnt = Tokenizer.from_pieces(VOCABULARY)
     library = tokenizers.Tokenizer.from_str(learnt.definition)
     text = unicodedata.normalize("NFD", "한 bé. ab🥹🥹ab ") + "ab" * 60
     found = library.encode(text, add_special_tokens=False)

@@ -20,6 +20,8 @@ from labse_jax.training.step import random_params
 
 
 class Regression:
+    """An objective that learns the identity matrix from noisy inputs."""
+
     def init(self, key):
         return {"kernel": jax.random.normal(key, (8, 8))}
 
@@ -29,8 +31,10 @@ class Regression:
 
 
 @dataclasses.dataclass
-class Numbers:
-    poison_at: int = -1
+class RandomBatches:
+    """A stream that can yield NaNs at one batch, or send SIGTERM before one."""
+
+    nan_at: int = -1
     terminate_at: int = -1
 
     def batches(self, position):
@@ -38,12 +42,15 @@ class Numbers:
             if index == self.terminate_at:
                 os.kill(os.getpid(), signal.SIGTERM)
             batch = np.random.default_rng(index).normal(size=(8, 8)).astype(np.float32)
-            yield batch * (np.nan if index == self.poison_at else 1), {"batches": np.array([index])}
+            if index == self.nan_at:
+                batch *= np.nan
+            yield batch, {"batches": np.array([index])}
 
 
 def run(workdir, stream=None, devices=1, steps=20):
+    """Trains or resumes the regression, saving every 5 steps, and returns its kernel."""
     layout = Layout.create(devices=jax.devices()[:devices])
-    stage = TrainingStage("fit", Regression(), Schedule(steps, 0.1), stream or Numbers())
+    stage = TrainingStage("fit", Regression(), Schedule(steps, 0.1), stream or RandomBatches())
 
     def start():
         return random_params(Regression(), layout, 0), {}
@@ -59,7 +66,7 @@ def undisturbed(tmp_path_factory):
 
 def test_a_loss_that_is_not_finite_stops_the_run_and_spares_the_checkpoints(tmp_path, undisturbed):
     with pytest.raises(UserError, match="not finite at step 15"):
-        run(tmp_path, Numbers(poison_at=15))
+        run(tmp_path, RandomBatches(nan_at=15))
     assert saved_steps(f"{tmp_path}/checkpoints/fit") == [5, 10]
     np.testing.assert_array_equal(run(tmp_path), undisturbed)
     assert [row["step"] for row in read_metrics(str(tmp_path))] == list(range(2, 21, 2))
@@ -68,7 +75,7 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_spares_the_checkpoints(tmp_
 
 def test_sigterm_saves_and_the_run_goes_on_on_other_devices(tmp_path, undisturbed):
     with pytest.raises(Preempted, match=r"step [78];"):
-        run(tmp_path, Numbers(terminate_at=8))
+        run(tmp_path, RandomBatches(terminate_at=8))
     assert saved_steps(f"{tmp_path}/checkpoints/fit")[-1] in (7, 8)
     np.testing.assert_allclose(run(tmp_path, devices=8), undisturbed, atol=1e-4)
 
@@ -97,10 +104,10 @@ def test_checkpoints_copied_without_their_markers_are_used(tmp_path, undisturbed
 @pytest.mark.parametrize(
     "pattern", ["position/metadata", "state/manifest.ocdbt", "state/_METADATA"]
 )
-@pytest.mark.parametrize("harm", [os.remove, lambda path: os.truncate(path, 9)])
-def test_a_lost_or_cut_file_is_damage(tmp_path, undisturbed, pattern, harm):
+@pytest.mark.parametrize("damage", [os.remove, lambda path: os.truncate(path, 9)])
+def test_a_lost_or_cut_file_is_damage(tmp_path, undisturbed, pattern, damage):
     run(tmp_path)
-    harm(tmp_path / "checkpoints/fit/20" / pattern)
+    damage(tmp_path / "checkpoints/fit/20" / pattern)
     np.testing.assert_array_equal(run(tmp_path), undisturbed)
 
 
@@ -138,7 +145,7 @@ def test_a_run_takes_more_steps_but_not_fewer(tmp_path):
         run(tmp_path, steps=7)
 
 
-def test_the_optimizer_is_adamw_with_linear_decay_and_a_rate_for_the_table():
+def test_the_optimizer_is_adamw_with_linear_decay_and_a_rate_for_the_embedding_matrix():
     def adamw(rate):
         return optax.adamw(optax.linear_schedule(rate, 0, 10), eps=1e-6, weight_decay=0.01)
 

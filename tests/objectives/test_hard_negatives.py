@@ -15,11 +15,12 @@ RANDOM = np.random.default_rng(2)
 SENTENCES = random_sequences(RANDOM, 64)
 # Each pair's source, target and two negatives. The last pair's slots stay empty.
 KEYS = np.hstack([np.arange(32).reshape(16, 2), RANDOM.integers(0, 64, (16, 2))])
+# The family of each pair, and those of its two negatives.
 FAMILIES = np.hstack([np.arange(16)[:, None] % 6, RANDOM.integers(-1, 8, (16, 2))])
 FAMILIES[15] = -1
 
 
-def sharded(layout, chunks, gather):
+def sharded_loss_and_gradients(layout, chunks, gather):
     pairs, packed = 16 // (layout.groups * chunks), []
     for part in np.arange(16).reshape(-1, pairs):
         packer = RowPacker(2 * pairs, 24)
@@ -39,30 +40,30 @@ def sharded(layout, chunks, gather):
     return jax.jit(step)(layout.place(PARAMS), layout.global_batch(batch))
 
 
-def plain_loss(params, together):
-    """One query at a time, against the candidates of the `together` pairs around it."""
+def plain_loss(params, pool_size):
+    """Ranks one query at a time against the candidates of its block of `pool_size` pairs."""
     vectors = reference.embeddings(CONFIG, params, SENTENCES)
-    queries, rights, allowed = [], [], np.zeros((30, 64))
+    queries, positives, allowed = [], [], np.zeros((30, 64))
     for pair in range(15):
-        peers = [other for other in range(15) if other // together == pair // together]
+        pool = [other for other in range(15) if other // pool_size == pair // pool_size]
         hard = [
             key
-            for other in peers
+            for other in pool
             for key, family in zip(KEYS[other, 2:], FAMILIES[other, 1:], strict=True)
             if family not in (-1, FAMILIES[pair, 0]) and key not in KEYS[pair, :2]
         ]
         for side, more in ((0, hard), (1, [])):
-            np.add.at(allowed[len(queries)], [*KEYS[peers, 1 - side], *more], 1)
+            np.add.at(allowed[len(queries)], [*KEYS[pool, 1 - side], *more], 1)
             queries.append(KEYS[pair, side])
-            rights.append(KEYS[pair, 1 - side])
-    logits = 100 * (vectors[np.array(queries)] @ vectors.T - 0.3 * np.eye(64)[rights])
+            positives.append(KEYS[pair, 1 - side])
+    logits = 100 * (vectors[np.array(queries)] @ vectors.T - 0.3 * np.eye(64)[positives])
     totals = jax.nn.logsumexp(jnp.where(allowed > 0, logits, -jnp.inf), axis=1, b=allowed)
-    return (totals - logits[np.arange(30), np.array(rights)]).sum() / 15
+    return (totals - logits[np.arange(30), np.array(positives)]).sum() / 15
 
 
 @pytest.mark.parametrize(("chunks", "gather"), [(2, True), (1, False)])
 def test_eight_devices_give_the_plain_loss_and_gradients(chunks, gather):
-    loss, gradients = sharded(Layout.create(), chunks, gather)
+    loss, gradients = sharded_loss_and_gradients(Layout.create(), chunks, gather)
     plain = jax.jit(jax.value_and_grad(plain_loss), static_argnums=1)
     expected_loss, expected_gradients = plain(PARAMS, 16 if gather else 2)
     assert loss == pytest.approx(float(expected_loss), rel=1e-5)
