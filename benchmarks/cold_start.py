@@ -1,4 +1,4 @@
-"""From a new process to its first vector, beside sentence-transformers.
+"""Times a new process up to its first embedding, for labse-jax and for sentence-transformers.
 
 python benchmarks/cold_start.py
 """
@@ -9,40 +9,52 @@ import sys
 import tempfile
 
 import numpy as np
-from speed_inputs import add_model, model_folder
+from speed_inputs import add_model_arguments, model_folder
 from timing import hardware, measured, with_spread
 
 from labse_jax.display.tables import plain_table
 
 TEXT = "The train leaves at noon."
-OURS = "from labse_jax import SentenceEncoder as E; E.load({!r}).encode([{!r}])"
-THEIRS = "from sentence_transformers import SentenceTransformer as E; E({!r}).encode([{!r}])"
-# Taking the interpreter down comes after the first vector, so neither side is charged for it.
-LEAVE = "; import os; os._exit(0)"
+PEER = "sentence-transformers"
+_OUR_PROGRAM = "from labse_jax import SentenceEncoder as E; E.load({!r}).encode([{!r}])"
+# They run in this order with a new cache folder, so only the last finds compiled programs in it.
+PROGRAMS = {
+    PEER: "from sentence_transformers import SentenceTransformer as E; E({!r}).encode([{!r}])",
+    "ours, first ever": _OUR_PROGRAM,
+    "ours, later": _OUR_PROGRAM,
+}
+# The interpreter's shutdown comes after the first embedding, so it is not timed.
+_EXIT_AT_ONCE = "; import os; os._exit(0)"
+
+
+def run_round(folder: str) -> dict[str, tuple[float, float]]:
+    """Runs each program once on the model in `folder`. Returns its seconds and peak gigabytes."""
+    with tempfile.TemporaryDirectory() as cache_home:
+        os.environ["XDG_CACHE_HOME"] = cache_home
+        return {
+            name: measured([sys.executable, "-c", program.format(folder, TEXT) + _EXIT_AT_ONCE])
+            for name, program in PROGRAMS.items()
+        }
 
 
 def main() -> None:
+    """Runs the benchmark, and prints its table."""
     parser = argparse.ArgumentParser(description=__doc__)
-    add_model(parser)
+    add_model_arguments(parser)
     args = parser.parse_args()
-    programs = {"sentence-transformers": THEIRS, "ours, first ever": OURS, "ours, later": OURS}
-    results: dict[str, list[tuple[float, float]]] = {name: [] for name in programs}
     with model_folder(args, [TEXT]) as folder:
-        # A round more, which only brings the files into the page cache.
-        for _ in range(args.rounds + 1):
-            with tempfile.TemporaryDirectory() as os.environ["XDG_CACHE_HOME"]:
-                for name, program in programs.items():
-                    command = sys.executable, "-c", program.format(folder, TEXT) + LEAVE
-                    results[name].append(measured(command))
-    found = {name: np.array(rounds[1:]).T for name, rounds in results.items()}
+        run_round(folder)  # This round only brings the files into the page cache.
+        rounds = [run_round(folder) for _ in range(args.rounds)]
+    results = {name: np.array([result[name] for result in rounds]).T for name in PROGRAMS}
+    peer_seconds, _ = results[PEER]
     rows = [
         {
             "program": name,
             "seconds": with_spread(seconds),
-            "ratio": with_spread(seconds / found["sentence-transformers"][0]),
+            "ratio": with_spread(seconds / peer_seconds),
             "peak_GB": with_spread(gigabytes),
         }
-        for name, (seconds, gigabytes) in found.items()
+        for name, (seconds, gigabytes) in results.items()
     ]
     print(f"{hardware()}\n{plain_table(rows)}")
 

@@ -1,8 +1,9 @@
-"""Strings to vectors, beside sentence-transformers and CTranslate2, on the same text and threads.
+"""Measures encoding speed beside sentence-transformers and CTranslate2, from strings to vectors.
 
 python benchmarks/encoding.py TATOEBA_FOLDER NTREX_FOLDER
 
-It needs no TensorFlow, and uses a GPU if JAX and PyTorch see one.
+All get the same text and threads. It needs no TensorFlow.
+It uses a GPU if JAX and PyTorch see one.
 """
 
 import argparse
@@ -19,7 +20,7 @@ import jax.numpy as jnp
 import numpy as np
 import torch
 from sentence_transformers import SentenceTransformer
-from speed_inputs import add_model, distinct_lines, model_folder
+from speed_inputs import add_model_arguments, model_folder, read_distinct_lines
 from timing import hardware, in_turn, with_spread
 
 from labse_jax import SentenceEncoder
@@ -30,126 +31,175 @@ from labse_jax.model_folders.reader import load_model
 from labse_jax.models.unit_vectors import unit_rows
 
 Encode = Callable[[list[str]], np.ndarray]
+
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-BATCH = 256 if DEVICE == "cuda" else 32
-NARROW = "float16" if DEVICE == "cuda" else "bfloat16"
-COMPARED = (
+PEER_BATCH_SIZE = 256 if DEVICE == "cuda" else 32
+PEER_HALF_PRECISION = "float16" if DEVICE == "cuda" else "bfloat16"
+# The pairs of encoders whose ratio of speeds is printed.
+COMPARISONS = (
     ("ours float32", "CTranslate2 float32"),
     ("ours float32", "sentence-transformers float32"),
     ("ours bfloat16", "sentence-transformers float32"),
-    ("ours bfloat16", f"sentence-transformers {NARROW}"),
+    ("ours bfloat16", f"sentence-transformers {PEER_HALF_PRECISION}"),
     ("ours int8", "CTranslate2 int8"),
 )
 
 
-def sentence_transformers(folder: str, dtype: str) -> Encode:
+def load_sentence_transformers(folder: str, dtype: str) -> Encode:
+    """Loads a model in sentence-transformers, with its weights cast to `dtype`."""
     model = SentenceTransformer(folder, device=DEVICE).to(getattr(torch, dtype))
-    return functools.partial(model.encode, batch_size=BATCH)
+    return functools.partial(model.encode, batch_size=PEER_BATCH_SIZE)
 
 
-def converted(folder: str, model: Model, dtype: str) -> Encode:
-    """Sorted by length, as is fastest. BERT's pooler is LaBSE's dense layer."""
-    encoder = ctranslate2.Encoder(folder, DEVICE, compute_type=dtype, intra_threads=os.cpu_count())
+def load_ctranslate2(converted_folder: str, model: Model, dtype: str) -> Encode:
+    """Loads a converted model in CTranslate2, fed by `model`'s tokenizer in order of length."""
+    encoder = ctranslate2.Encoder(
+        converted_folder, DEVICE, compute_type=dtype, intra_threads=os.cpu_count()
+    )
 
     def encode(texts: list[str]) -> np.ndarray:
-        ids, _ = model.tokenizer.sequences(texts, model.max_length)
-        order = np.argsort([len(row) for row in ids])
+        sequences, _ = model.tokenizer.sequences(texts, model.max_length)
+        order = np.argsort([len(sequence) for sequence in sequences])
         vectors = np.empty((len(texts), model.config.dimension), np.float32)
-        for start in range(0, len(order), BATCH):
-            rows = order[start : start + BATCH]
-            pooled = encoder.forward_batch([ids[row] for row in rows]).pooler_output
-            vectors[rows] = np.array(pooled.to_device(ctranslate2.Device.cpu))
+        for start in range(0, len(order), PEER_BATCH_SIZE):
+            indices = order[start : start + PEER_BATCH_SIZE]
+            # BERT's pooler is LaBSE's dense layer.
+            pooled = encoder.forward_batch([sequences[index] for index in indices]).pooler_output
+            vectors[indices] = np.array(pooled.to_device(ctranslate2.Device.cpu))
         return unit_rows(vectors)
 
     return encode
 
 
+def load_encoders(folder: str, model: Model, scratch: str) -> dict[str, Encode]:
+    """Loads the model in each library and precision; 16 bits only if the hardware has them."""
+    our_dtypes = ["float32", "int8"]
+    torch_dtypes = ["float32"]
+    if resolve_precision("auto") == "bfloat16":
+        our_dtypes = ["float32", "bfloat16", "int8"]
+        torch_dtypes = ["float32", PEER_HALF_PRECISION]
+    converted_folder = f"{scratch}/converted"
+    ctranslate2.converters.TransformersConverter(folder).convert(converted_folder)
+    encoders: dict[str, Encode] = {}
+    for dtype in our_dtypes:
+        encoders[f"ours {dtype}"] = SentenceEncoder.load(folder, dtype).encode
+    for dtype in torch_dtypes:
+        encoders[f"sentence-transformers {dtype}"] = load_sentence_transformers(folder, dtype)
+    for dtype in ("float32", "int8"):
+        encoders[f"CTranslate2 {dtype}"] = load_ctranslate2(converted_folder, model, dtype)
+    return encoders
+
+
 @functools.cache
-def peak_flops(dtype: str) -> float:
-    """The best of several large products, with sums as wide as the model's."""
-    size, wide = 8192 if DEVICE == "cuda" else 2048, "int32" if dtype == "int8" else "float32"
-    x = jnp.ones((size, size), dtype)
+def measure_peak_flops(dtype: str) -> float:
+    """Measures the best FLOPs a second of 20 large matrix multiplications with 32-bit sums."""
+    size = 8192 if DEVICE == "cuda" else 2048
+    sum_dtype = "int32" if dtype == "int8" else "float32"
+    matrix = jnp.ones((size, size), dtype)
     multiply = jax.jit(
-        lambda a, b: jnp.matmul(a, b, precision="highest", preferred_element_type=wide)
+        lambda a, b: jnp.matmul(a, b, precision="highest", preferred_element_type=sum_dtype)
     )
-    seconds = in_turn({"": lambda: multiply(x, x).block_until_ready()}, rounds=20)[""]
-    return 2 * size**3 / seconds.min()
+    seconds = in_turn({"matmul": lambda: multiply(matrix, matrix).block_until_ready()}, rounds=20)
+    return 2 * size**3 / seconds["matmul"].min()
 
 
-def needed_flops(model: Model, texts: list[str]) -> float:
-    """With no padding, and for `[CLS]` pooling no work on the last layer's other tokens."""
+def token_lengths(model: Model, texts: list[str]) -> np.ndarray:
+    """Counts the tokens of each text, as the encoder gets it."""
+    sequences, _ = model.tokenizer.sequences(texts, model.max_length)
+    return np.array([len(sequence) for sequence in sequences])
+
+
+def count_needed_flops(model: Model, texts: list[str]) -> float:
+    """Counts the FLOPs of the matrix multiplications that encoding needs, with no padding.
+
+    With `[CLS]` pooling, the last layer needs only that token once attention is computed.
+    """
     config = model.config
-    lengths = np.array([len(ids) for ids in model.tokenizer.sequences(texts, model.max_length)[0]])
-    attention = 3 * config.width**2 * lengths + 2 * config.width * lengths**2
-    rest = config.width * (config.width + 2 * config.feed_forward)
-    last = 1 if config.pooling == "cls" else lengths
-    return 2 * np.sum(config.layers * attention + rest * ((config.layers - 1) * lengths + last))
+    lengths = token_lengths(model, texts)
+    attention_per_layer = 3 * config.width**2 * lengths + 2 * config.width * lengths**2
+    after_attention_per_token = config.width * (config.width + 2 * config.feed_forward)
+    last_layer_tokens = 1 if config.pooling == "cls" else lengths
+    tokens_of_all_layers = (config.layers - 1) * lengths + last_layer_tokens
+    multiply_adds = (
+        config.layers * attention_per_layer + after_attention_per_token * tokens_of_all_layers
+    )
+    return 2 * np.sum(multiply_adds)
 
 
-def up_to(tokens: int, model: Model, texts: list[str]) -> list[str]:
-    lengths = map(len, model.tokenizer.sequences(texts[: tokens // 3], model.max_length)[0])
-    return texts[: np.searchsorted(np.cumsum(list(lengths)), tokens)]
+def take_first_tokens(tokens: int, model: Model, texts: list[str]) -> list[str]:
+    """Takes the first texts, as many as stay below `tokens` tokens together."""
+    lengths = token_lengths(model, texts[: tokens // 3])  # A text has at least three tokens.
+    return texts[: np.searchsorted(np.cumsum(lengths), tokens)]
+
+
+def warm_up(encoders: dict[str, Encode], texts: list[str]) -> dict[str, float]:
+    """Runs each encoder once, and returns the seconds that this took."""
+    seconds = {}
+    for name, encode in encoders.items():
+        start = time.perf_counter()
+        # Only ours compile, so only they need to see every shape.
+        encode(texts if name.startswith("ours") else texts[:8])
+        seconds[name] = time.perf_counter() - start
+    return seconds
 
 
 def compare(
     title: str, texts: list[str], model: Model, encoders: dict[str, Encode], rounds: int
 ) -> None:
-    vectors, first = {}, {}
-    for name, encode in encoders.items():
-        # Only ours compile, and so only they need to have seen every shape.
-        start = time.perf_counter()
-        encode(texts if name.startswith("ours") else texts[:8])
-        first[name] = time.perf_counter() - start
+    """Times all encoders on `texts`, and prints their speeds and their cosines to our float32."""
+    warm_up_seconds = warm_up(encoders, texts)
+    vectors = {}
 
-    def timed(name: str) -> None:
+    def run(name: str) -> None:
         vectors[name] = encoders[name](texts)
 
-    seconds = in_turn({name: functools.partial(timed, name) for name in encoders}, rounds)
+    seconds = in_turn({name: functools.partial(run, name) for name in encoders}, rounds)
     rows = []
-    for name, own in seconds.items():
-        cosines = np.vecdot(unit_rows(np.float32(vectors[name])), vectors["ours float32"])
-        row = {"encoder": name, "sentences_a_second": with_spread(len(texts) / own)}
-        row |= {"mean_cosine": f"{cosines.mean():.5f}", "least": f"{cosines.min():.5f}"}
+    for name in encoders:
+        cosines = np.vecdot(unit_rows(vectors[name]), vectors["ours float32"])
+        row = {
+            "encoder": name,
+            "sentences_a_second": with_spread(len(texts) / seconds[name]),
+            "mean_cosine": f"{cosines.mean():.5f}",
+            "min_cosine": f"{cosines.min():.5f}",
+        }
         if name.startswith("ours"):
-            rate, peak = needed_flops(model, texts) / np.median(own), peak_flops(name.split()[1])
-            row["of_peak"] = f"{rate / peak:.0%} of {peak / 1e9:.0f} GFLOP/s"
-            row["seconds_compiling"] = f"{max(first[name] - np.median(own), 0):.1f}"
+            median_seconds = np.median(seconds[name])
+            achieved = count_needed_flops(model, texts) / median_seconds
+            peak = measure_peak_flops(name.removeprefix("ours "))
+            row["of_peak"] = f"{achieved / peak:.0%} of {peak / 1e9:.0f} GFLOP/s"
+            row["seconds_compiling"] = f"{max(warm_up_seconds[name] - median_seconds, 0):.1f}"
         rows.append(row)
     print(f"\n{title}: {len(texts):,} sentences\n{plain_table(rows)}")
-    for ours, theirs in (pair for pair in COMPARED if {*pair} <= seconds.keys()):
-        print(f"{ours} over {theirs}: {with_spread(seconds[theirs] / seconds[ours])}", flush=True)
+    for ours, peer in COMPARISONS:
+        if ours in seconds and peer in seconds:
+            print(f"{ours} over {peer}: {with_spread(seconds[peer] / seconds[ours])}", flush=True)
 
 
 def main() -> None:
+    """Runs the benchmark on short, news and mixed sentences."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tatoeba", type=Path)
     parser.add_argument("ntrex", type=Path)
     parser.add_argument("--tokens", type=int, default=500_000 if DEVICE == "cuda" else 6000)
-    add_model(parser)
+    add_model_arguments(parser)
     args = parser.parse_args()
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     jax.config.update("jax_enable_compilation_cache", False)
     torch.set_num_threads(os.cpu_count())
-    short, news = distinct_lines(args.tatoeba, "tatoeba.*"), distinct_lines(args.ntrex, "news*.txt")
+    short = read_distinct_lines(args.tatoeba, "tatoeba.*")
+    news = read_distinct_lines(args.ntrex, "news*.txt")
     mixed = [text for pair in zip(short[::-1], news[::-1], strict=False) for text in pair]
-    narrow = resolve_precision("auto") == "bfloat16"
     for dtype in ("float32", "bfloat16", "int8"):
-        peak_flops(dtype)  # Before a peer has threads of its own at work.
+        measure_peak_flops(dtype)  # Now, before a peer has started threads of its own.
     with model_folder(args, short + news) as folder, tempfile.TemporaryDirectory() as scratch:
         model = load_model(folder)
-        ctranslate2.converters.TransformersConverter(folder).convert(f"{scratch}/converted")
-        encoders = {
-            f"ours {dtype}": SentenceEncoder.load(folder, dtype).encode
-            for dtype in ("float32", *["bfloat16"] * narrow, "int8")
-        }
-        for dtype in ("float32", *[NARROW] * narrow):
-            encoders[f"sentence-transformers {dtype}"] = sentence_transformers(folder, dtype)
-        for dtype in ("float32", "int8"):
-            encoders[f"CTranslate2 {dtype}"] = converted(f"{scratch}/converted", model, dtype)
+        encoders = load_encoders(folder, model, scratch)
         print(f"{hardware()}; {jax.devices()[0].device_kind}; JAX {jax.__version__}")
         print(f"auto is {resolve_precision('auto')}")
         for title, texts in {"short": short, "news": news, "mixed": mixed}.items():
-            compare(title, up_to(args.tokens, model, texts), model, encoders, args.rounds)
+            sample = take_first_tokens(args.tokens, model, texts)
+            compare(title, sample, model, encoders, args.rounds)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,14 @@
-"""Retrieval into English with the text repaired, and with `--exact_tokens`.
+"""Measures retrieval accuracy into English with the repair of text, and with `--exact_tokens`.
 
 python benchmarks/repair.py DATA
 
-Left out are the languages in which the repair changes at most 0.2% of the pairs.
+A test set is left out if the repair changes at most 2 lines per 1,000 pairs.
 """
 
 import argparse
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,31 +16,53 @@ from labse_jax.display.tables import plain_table
 from labse_jax.evaluation import tatoeba
 from labse_jax.evaluation.retrieval import retrieval_accuracy
 from labse_jax.formats.lines import read_lines
-from labse_jax.inference.sentence_encoder import embedder_of
+from labse_jax.inference.text_embedder import TextEmbedder
 from labse_jax.model_folders.hub import DEFAULT_MODEL
 
+_MIN_CHANGED_LINES_PER_PAIR = 0.002
 
-def rows(data: Path, precision: str) -> Iterator[dict[str, object]]:
-    repaired, exact = (embedder_of(DEFAULT_MODEL, precision, None, x) for x in (False, True))
-    sets = tatoeba.read(str(data / "tatoeba"))
+
+def read_test_sets(data: Path) -> dict[str, Any]:
+    """Reads the (foreign, English) pairs of each Tatoeba language, and of NTREX Thai and Khmer."""
+    test_sets = tatoeba.read(str(data / "tatoeba"))
+    ntrex = data / "ntrex" / "NTREX-128"
     for code in ("tha", "khm"):
-        paths = (data / f"ntrex/NTREX-128/newstest2019-{x}.txt" for x in (f"ref.{code}", "src.eng"))
-        sets[f"NTREX {code}"] = [*zip(*map(read_lines, map(str, paths)), strict=True)]
-    for name, pairs in sets.items():
+        foreign = read_lines(str(ntrex / f"newstest2019-ref.{code}.txt"))
+        english = read_lines(str(ntrex / "newstest2019-src.eng.txt"))
+        test_sets[f"NTREX {code}"] = list(zip(foreign, english, strict=True))
+    return test_sets
+
+
+def compare_tokenisations(data: Path, precision: str) -> Iterator[dict[str, object]]:
+    """Yields a row with both accuracies for each test set that the repair changes."""
+    repaired = TextEmbedder.load(DEFAULT_MODEL, precision)
+    exact = TextEmbedder.load(DEFAULT_MODEL, precision, exact_tokens=True)
+    for name, pairs in read_test_sets(data).items():
         texts = [text for pair in pairs for text in pair]
-        ids = zip(repaired.tokenised(texts)[0], exact.tokenised(texts)[0], strict=True)
-        changed = np.flatnonzero([list(ours) != list(theirs) for ours, theirs in ids])
-        if len(changed) <= 0.002 * len(pairs):
+        both_ids = zip(repaired.tokenised(texts)[0], exact.tokenised(texts)[0], strict=True)
+        changed = np.flatnonzero([ids != exact_ids for ids, exact_ids in both_ids])
+        if len(changed) <= _MIN_CHANGED_LINES_PER_PAIR * len(pairs):
             continue
-        vectors = repaired.embed(texts)[0]
-        after = retrieval_accuracy(vectors[::2], vectors[1::2])[0]
-        vectors[changed] = exact.embed([texts[at] for at in changed])[0]
-        before = retrieval_accuracy(vectors[::2], vectors[1::2])[0]
-        yield {"text": name, "lines_changed": len(changed), "exact": before, "repaired": after}
+        vectors, _ = repaired.embed(texts)
+        repaired_accuracy = retrieval_accuracy(vectors[::2], vectors[1::2])[0]
+        vectors[changed], _ = exact.embed([texts[index] for index in changed])
+        exact_accuracy = retrieval_accuracy(vectors[::2], vectors[1::2])[0]
+        yield {
+            "text": name,
+            "lines_changed": len(changed),
+            "exact": exact_accuracy,
+            "repaired": repaired_accuracy,
+        }
 
 
-if __name__ == "__main__":
+def main() -> None:
+    """Runs the benchmark, and prints its table."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--precision", default="auto")
-    print(plain_table(list(rows(**vars(parser.parse_args())))))
+    args = parser.parse_args()
+    print(plain_table(list(compare_tokenisations(args.data, args.precision))))
+
+
+if __name__ == "__main__":
+    main()
