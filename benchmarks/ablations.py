@@ -1,4 +1,4 @@
-"""The paper's ablations, on one file of pairs whose first column is English.
+"""Runs the paper's ablations, on one file of pairs whose first column is English.
 
 python benchmarks/ablations.py PAIRS.tsv SCRATCH_FOLDER [RUN...]
 
@@ -20,18 +20,27 @@ from timing import hardware, run_command
 
 from labse_jax import SentenceEncoder
 from labse_jax.bitext.search import best_matches
-from labse_jax.data.groups import lot
+from labse_jax.data.splitting import hash_fraction
 from labse_jax.display.tables import plain_table
 from labse_jax.formats.reading import Reading
 from labse_jax.formats.source_rows import Texts, read_source
 from labse_jax.formats.sources import parse_source
 
-HELD_OUT = 0.03
-_TRUSTED = 1000
+TEST_FRACTION = 0.03
+# The clean pairs that `corpus select` is given as trusted.
+_TRUSTED_PAIRS = 1000
 
 
 class Run(NamedTuple):
-    """Files of gin_configs/ablations. Runs that pretrain alike start from one model."""
+    """One ablation. Runs that pretrain alike start from the same pretrained model.
+
+    Attributes:
+        pretraining: The file of gin_configs/ablations for pretraining, or "" for none.
+        ranking: That for ranking.
+        seed: The seed of both stages.
+        bindings: Further gin bindings for ranking.
+        base: The gin file that the ablations change.
+    """
 
     pretraining: str = "mlm_tlm"
     ranking: str = "margin_0.3"
@@ -58,41 +67,60 @@ RUNS = {
 }
 
 
+def split_off_test(pairs: list[Texts], fraction: float) -> tuple[list[Texts], list[Texts]]:
+    """Splits pairs into training and test ones, by the hash of their first side.
+
+    A run holds out the lowest hashes for itself, so the test takes the highest.
+    """
+    training = [pair for pair in pairs if hash_fraction(pair[0]) <= 1 - fraction]
+    test = [pair for pair in pairs if hash_fraction(pair[0]) > 1 - fraction]
+    return training, test
+
+
 def write_corpora(pairs: list[Texts]) -> None:
-    pairs = [pairs[at] for at in np.random.default_rng(0).permutation(len(pairs))]
-    sources, targets = zip(*pairs[_TRUSTED:], strict=True)
+    """Writes the shuffled pairs as clean.tsv, the first as trusted.tsv, the rest as noisy.tsv."""
+    pairs = [pairs[index] for index in np.random.default_rng(0).permutation(len(pairs))]
+    sources, targets = zip(*pairs[_TRUSTED_PAIRS:], strict=True)
     noisy = zip(sources, spoiled(sources, targets)[0], strict=True)
-    for name, rows in {"clean": pairs, "trusted": pairs[:_TRUSTED], "noisy": noisy}.items():
+    for name, rows in {"clean": pairs, "trusted": pairs[:_TRUSTED_PAIRS], "noisy": noisy}.items():
         if not Path(f"{name}.tsv").exists():
             write_lines(Path(f"{name}.tsv"), map("\t".join, rows))
 
 
 def train(name: str, *flags: str) -> str:
+    """Trains in the work directory `name` unless that has finished, and returns its model."""
     if not Path(name, "results.json").exists():
         run_command("train", f"--workdir={name}", *flags, quiet=True)
     return f"{name}/model"
 
 
-def trained(name: str) -> str:
+def stage_flags(run: Run, stage: str, ablation: str) -> list[str]:
+    """Returns the flags that train one stage of a run, with this file of gin_configs/ablations."""
+    flags = [
+        f"--gin_file={run.base}.gin",
+        f"--gin_file=ablations/{ablation}.gin",
+        f"--gin_bindings=Run.stages = [{stage!r}]",
+        f"--gin_bindings=Run.seed = {run.seed}",
+    ]
+    # The noisy ablations name their own pairs.
+    if "noisy" not in ablation:
+        flags.append("--pairs=clean.tsv")
+    return flags
+
+
+def train_ablation(name: str) -> str:
+    """Trains one of `RUNS` or "dan", after whatever it needs, and returns its model's folder."""
     if name == "dan":
         return train(name, "--gin_file=dan.gin", "--pairs=clean.tsv")
     run = RUNS[name]
-
-    def stage(kind: str, change: str) -> list[str]:
-        bindings = f"Run.stages = [{kind!r}]", f"Run.seed = {run.seed}"
-        return [
-            *(f"--gin_file={file}.gin" for file in (run.base, f"ablations/{change}")),
-            *(f"--gin_bindings={binding}" for binding in bindings),
-            *["--pairs=clean.tsv"] * ("noisy" not in change),
-        ]
-
-    flags = [*stage("rank", run.ranking), *(f"--gin_bindings={text}" for text in run.bindings)]
+    flags = stage_flags(run, "rank", run.ranking)
+    flags += [f"--gin_bindings={binding}" for binding in run.bindings]
     if run.pretraining:
         shared = f"{Path(run.base).name}_{run.pretraining}_{run.seed}".removeprefix("baseline_")
-        start = train(f"pretrained_{shared}", *stage("pretrain", run.pretraining))
+        start = train(f"pretrained_{shared}", *stage_flags(run, "pretrain", run.pretraining))
         flags.append(f"--init={start}")
     if name == "hard_negatives":
-        flags.append(f"--miner={trained('dan')}")
+        flags.append(f"--miner={train_ablation('dan')}")
     if name == "noisy_selected" and not Path("selected.tsv").exists():
         files = "noisy.tsv", "--trusted=trusted.tsv", "--output=selected.tsv"
         run_command("corpus", "select", *files, "--top_fraction=0.7", "--copies=keep")
@@ -101,37 +129,45 @@ def trained(name: str) -> str:
         return train(name, *flags)
 
 
-def precisions(model: str, held_out: list[Texts], pairs: list[Texts]) -> dict[str, float]:
-    """P@1 by the size of the pool. Any known translation is right."""
-    encoder, known = SentenceEncoder.load(model, "float32"), set(held_out)
-    queries, result = sorted({source for source, _ in held_out}), {}
-    vectors = encoder.encode(queries)
-    for rows in (held_out, pairs):
-        pool = sorted({target for _, target in rows})
-        nearest = best_matches(vectors, encoder.encode(pool))[0].nearest
-        right = [(query, pool[at]) in known for query, at in zip(queries, nearest, strict=True)]
-        result[f"{len(queries):,} in {len(pool):,}"] = 100 * float(np.mean(right))
-    return result
+def precision_at_1(model: str, test: list[Texts], all_pairs: list[Texts]) -> dict[str, float]:
+    """Measures P@1 of the test's sources, among its own targets and among those of `all_pairs`.
+
+    Any known translation counts as right. The keys say how many queries and candidates there are.
+    """
+    encoder = SentenceEncoder.load(model, "float32")
+    translations = set(test)
+    queries = sorted({source for source, _ in test})
+    query_embeddings = encoder.encode(queries)
+    results = {}
+    for pairs in (test, all_pairs):
+        pool = sorted({target for _, target in pairs})
+        nearest = best_matches(query_embeddings, encoder.encode(pool))[0].nearest
+        retrieved = zip(queries, (pool[index] for index in nearest), strict=True)
+        is_right = [pair in translations for pair in retrieved]
+        results[f"{len(queries):,} in {len(pool):,}"] = 100 * float(np.mean(is_right))
+    return results
 
 
 def main() -> None:
+    """Trains and scores the named runs, or all of them, and prints a table."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pairs")
     parser.add_argument("scratch", type=Path)
     parser.add_argument("runs", nargs="*", metavar="RUN", help=f"of dan, {', '.join(RUNS)}")
     args = parser.parse_args()
-    if unknown := {*args.runs} - {"dan", *RUNS}:
+    unknown = set(args.runs) - {"dan", *RUNS}
+    if unknown:
         parser.error(f"no such run: {', '.join(unknown)}")
     pairs = list(read_source(parse_source(args.pairs, 2), Reading()))
     args.scratch.mkdir(parents=True, exist_ok=True)
     os.chdir(args.scratch)
-    # From the other end than what a run holds out for itself.
-    held_out = [pair for pair in pairs if lot(pair[0]) > 1 - HELD_OUT]
-    write_corpora([pair for pair in pairs if lot(pair[0]) <= 1 - HELD_OUT])
+    training, test = split_off_test(pairs, TEST_FRACTION)
+    write_corpora(training)
     table = []
     for name in args.runs or [*RUNS, "dan"]:
-        if not (scores := Path(f"{name}.json")).exists():
-            scores.write_text(json.dumps(precisions(trained(name), held_out, pairs)))
+        scores = Path(f"{name}.json")
+        if not scores.exists():
+            scores.write_text(json.dumps(precision_at_1(train_ablation(name), test, pairs)))
         table.append({"run": name, **json.loads(scores.read_text())})
     print(f"{hardware()}\n{plain_table(table)}")
 

@@ -1,4 +1,4 @@
-"""adapt.gin on most of a parallel file, measured on the rest.
+"""Trains adapt.gin on most of a parallel file, and measures the model on the rest.
 
 python benchmarks/domain.py en-si PAIRS.tsv SCRATCH_FOLDER [--test 0.3]
 """
@@ -6,16 +6,17 @@ python benchmarks/domain.py en-si PAIRS.tsv SCRATCH_FOLDER [--test 0.3]
 import argparse
 from pathlib import Path
 
+from ablations import split_off_test
 from multi30k import write_lines
 from timing import hardware, run_command
 
-from labse_jax.data.groups import lot
 from labse_jax.formats.reading import Reading
 from labse_jax.formats.source_rows import read_source
 from labse_jax.formats.sources import parse_source
 
 
 def main() -> None:
+    """Splits the pairs, adapts LaBSE, and prints its accuracy before and after."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("languages")
     parser.add_argument("pairs")
@@ -23,13 +24,14 @@ def main() -> None:
     parser.add_argument("--test", type=float, default=0.3, help="the share of pairs to test on")
     args = parser.parse_args()
     args.scratch.mkdir(parents=True, exist_ok=True)
-    pairs = [*read_source(parse_source(args.pairs, 2), Reading())]
-    train, test, run = (args.scratch / name for name in ("train.tsv", "test.tsv", "run"))
-    # A run holds out the lowest lots for itself, so the test comes from the other end.
-    tested = [pair for pair in pairs if lot(pair[0]) > 1 - args.test]
-    seen = {text for pair in tested for text in pair}
-    write_lines(test, map("\t".join, tested))
-    write_lines(train, ("\t".join(pair) for pair in pairs if seen.isdisjoint(pair)))
+    pairs = list(read_source(parse_source(args.pairs, 2), Reading()))
+    train = args.scratch / "train.tsv"
+    test = args.scratch / "test.tsv"
+    run = args.scratch / "run"
+    _, test_pairs = split_off_test(pairs, args.test)
+    test_sentences = {text for pair in test_pairs for text in pair}
+    write_lines(test, map("\t".join, test_pairs))
+    write_lines(train, ("\t".join(pair) for pair in pairs if test_sentences.isdisjoint(pair)))
     seconds, gigabytes = run_command(
         "train", "--gin_file=adapt.gin", f"--pairs={args.languages}={train}", f"--workdir={run}"
     )

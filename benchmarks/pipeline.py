@@ -1,4 +1,4 @@
-"""The input pipeline alone: from prepared shards, through seqio, to packed batches for ranking.
+"""Times the input pipeline alone: from prepared shards, through seqio, to packed batches.
 
 python benchmarks/pipeline.py PAIRS.tsv
 
@@ -6,7 +6,9 @@ It is compared with what a TPU host would take if its chips ran at their publish
 """
 
 import argparse
+import dataclasses
 import itertools
+import math
 import tempfile
 import time
 
@@ -16,21 +18,27 @@ from timing import hardware, with_spread
 from labse_jax.config.gin_files import load_settings
 from labse_jax.data.groups import gather_groups
 from labse_jax.hardware.chips import Slice
+from labse_jax.recipes.context import Context
 from labse_jax.recipes.encoder import rank
 from labse_jax.recipes.encoder import recipe as encoder_recipe
 from labse_jax.recipes.encoder.pretrain import Pretrainer
-from labse_jax.recipes.run import recipe_of
 from labse_jax.sharding.layout import Layout
 from labse_jax.training.flops import model_flops
 from labse_jax.training.interfaces import Stream
 
-# One host's share of a slice.
+# Slices of the size that one host feeds.
 _HOSTS = ("v3-8", "v5litepod-4", "v6e-4")
 
 
-def timed(stream: Stream, steps: int) -> tuple[float, float]:
-    """Pairs or tokens a second from a new start, with no shard reused, and the longest wait."""
-    times, count = [time.perf_counter()], 0
+def measure_throughput(stream: Stream, steps: int) -> tuple[float, float]:
+    """Reads batches from the start of a stream, with no shard cached.
+
+    Returns:
+        The pairs a second, or for masked batches the tokens; and the longest wait in seconds for a
+        batch after the first.
+    """
+    times = [time.perf_counter()]
+    count = 0
     for batch, _ in itertools.islice(stream.batches({}), steps):
         count += np.sum(batch["valid"] if "valid" in batch else batch["rows"].segments > 0)
         times.append(time.perf_counter())
@@ -38,6 +46,7 @@ def timed(stream: Stream, steps: int) -> tuple[float, float]:
 
 
 def main() -> None:
+    """Prepares the pairs, times ranking's and pretraining's batches, and prints the rates."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pairs")
     parser.add_argument("--rounds", type=int, default=3)
@@ -45,30 +54,30 @@ def main() -> None:
     settings, _ = load_settings(
         ["paper_ranking.gin"], ["Corpus.min_shards = 4"], {"Vocabulary.size": 8000}
     )
+    ranking = settings.ranking
+    pretraining = load_settings(["paper.gin"], [], {})[0].pretraining
     with tempfile.TemporaryDirectory() as workdir:
-        groups = gather_groups([args.pairs], [])
-        _, context, phases = recipe_of(settings, Layout.create(), workdir, groups)
-        config, tokenizer, prepared = encoder_recipe.prepare_text(context, phases, None)
-        stream = rank.wire(context, phases.ranking, config, tokenizer, prepared)[2]
-        steps = -(-prepared[0].size // settings.ranking.batch_size)
-        rates, waits = zip(*(timed(stream, steps) for _ in range(args.rounds)), strict=True)
-        pretrainer = Pretrainer(
-            context,
-            load_settings(["paper.gin"], [], {})[0].pretraining,
-            config,
-            tokenizer,
-            prepared,
+        context = dataclasses.replace(
+            Context.from_settings(settings, Layout.create()),
+            workdir=workdir,
+            groups=gather_groups([args.pairs], []),
         )
-        masked = timed(pretrainer.stream(), 20)
-    print(f"{hardware()}\npairs a second: {with_spread(np.array(rates))}")
-    print(f"longest wait for a batch, after the first: {max(waits):.3f} s")
-    print(f"MLM and TLM: {masked[0]:,.0f} tokens a second, longest wait {masked[1]:.3f} s")
-    flops = (
-        model_flops(rank.plan(context, phases.ranking, config)[0], {}) / settings.ranking.batch_size
-    )
+        sections = encoder_recipe.EncoderSettings(pretraining, ranking)
+        config, tokenizer, groups = encoder_recipe.prepare_text(context, sections, None)
+        _, stream = rank.build_objective_and_stream(context, ranking, config, tokenizer, groups)
+        steps = math.ceil(groups[0].size / ranking.batch_size)
+        rounds = np.array([measure_throughput(stream, steps) for _ in range(args.rounds)])
+        pretrainer = Pretrainer(context, pretraining, config, tokenizer, groups)
+        token_rate, token_wait = measure_throughput(pretrainer.training_stream(), 20)
+    pair_rates, pair_waits = rounds.T
+    print(f"{hardware()}\npairs a second: {with_spread(pair_rates)}")
+    print(f"longest wait for a batch, after the first: {pair_waits.max():.3f} s")
+    print(f"MLM and TLM: {token_rate:,.0f} tokens a second, longest wait {token_wait:.3f} s")
+    objective = rank.build_objective(context, ranking, config)
+    flops_per_pair = model_flops(objective, {}) / ranking.batch_size
     for tpu in map(Slice.parse, _HOSTS):
-        needed = tpu.chips * tpu.chip.bfloat16_flops / flops
-        print(f"over the {needed:,.0f} of {tpu.name}: {with_spread(np.array(rates) / needed)}")
+        needed = tpu.chips * tpu.chip.bfloat16_flops / flops_per_pair
+        print(f"over the {needed:,.0f} of {tpu.name}: {with_spread(pair_rates / needed)}")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,10 @@
 Each `format_N` holds `pairs.tsv`, a work directory `run` that TRAIN left at step 4, and the vectors
 that its model gave for the lines of `pairs.tsv`.
 
-Each `finetune_N` holds the same of finetune.gin, after one epoch, and the model `start`.
+Each `finetune_N` holds the same of finetune.gin, after one epoch, and the model `start`. N is the
+version of its `new_pieces.json`. `finetune_layers_1` also trained the layers, and has best weights.
+
+Each `student_N` holds the same of distil.gin, with its last two checkpoints, and `text.txt`.
 
 Each `text_N` holds a corpus with its classifier and that one's ratings of the corpus's sentences,
 and two files of vectors with the work directory in which they were mined.
@@ -12,17 +15,18 @@ Each `translation_N` holds a translation model, some lines, and what it made of 
 """
 
 import json
-import tarfile
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from labse_jax import SentenceEncoder
 from labse_jax.corpus.quality import Classifier
+from labse_jax.recipes.distil import text as student_text
 from tests.processes import run_command
+from tests.stored.archives import FOLDER, assert_gives_stored_vectors, extract, finetune_command
 
-ARCHIVES = sorted((Path(__file__).parent / "stored").glob("format_*.tar.gz"))
+RUNS = sorted(path.name.removesuffix(".tar.gz") for path in FOLDER.glob("format_*.tar.gz"))
 TRAIN = (
     "Run.stages = ['rank']",
     "Vocabulary.size = 60",
@@ -34,15 +38,20 @@ TRAIN = (
     "Ranking.batch_size = 8",
     "Ranking.length = 16",
 )
+DISTIL = (
+    "Run.precision = 'float32'",
+    "Distilling.batch_size = 16",
+    "Distilling.length = 8",
+    "Distilling.width = 4",
+    "Distilling.epochs = 1",
+    "Distilling.studied_pairs = 20",
+)
 
 
-@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: path.name)
-def test_a_stored_run_gives_its_vectors_and_resumes(archive, tmp_path):
-    with tarfile.open(archive) as files:
-        files.extractall(tmp_path, filter="data")
-    lines = (tmp_path / "pairs.tsv").read_text().splitlines()
-    vectors = SentenceEncoder.load(tmp_path / "run", "float32").encode(lines)
-    np.testing.assert_allclose(vectors, np.load(tmp_path / "vectors.npy"), atol=1e-5)
+@pytest.mark.parametrize("name", RUNS)
+def test_a_stored_run_gives_its_vectors_and_resumes(name, tmp_path):
+    extract(name, tmp_path)
+    assert_gives_stored_vectors(tmp_path)
     _, errors = run_command(
         *("train", "--gin_file=cpu_small.gin", f"--pairs=en-de={tmp_path}/pairs.tsv"),
         *(f"--gin_bindings={binding}" for binding in (*TRAIN, "Ranking.steps = 6")),
@@ -52,28 +61,40 @@ def test_a_stored_run_gives_its_vectors_and_resumes(archive, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("version", [1, 2])
-def test_a_stored_fine_tuning_run_gives_its_model_again_and_goes_on(version, tmp_path):
-    with tarfile.open(Path(__file__).parent / "stored" / f"finetune_{version}.tar.gz") as files:
-        files.extractall(tmp_path, filter="data")
-    bindings = "Finetuning.batch_size = 8", "Corpus.min_shards = 1", "Run.precision = 'float32'"
-    command = (
-        *("train", "--gin_file=finetune.gin", f"--pairs=en-kab={tmp_path}/pairs.tsv"),
-        *(f"--init={tmp_path}/start", f"--workdir={tmp_path}/run"),
-        *(f"--gin_bindings={binding}" for binding in bindings),
+@pytest.mark.parametrize(
+    ("name", "step"), [("finetune_1", 5), ("finetune_layers_1", 9), ("finetune_2", 5)]
+)
+def test_a_stored_fine_tuning_run_gives_its_model_again_and_goes_on(name, step, tmp_path):
+    extract(name, tmp_path)
+    shutil.rmtree(tmp_path / "run" / "model")
+    run_command(*finetune_command(name, tmp_path, epochs=1))
+    assert_gives_stored_vectors(tmp_path)
+    _, errors = run_command(*finetune_command(name, tmp_path, epochs=2))
+    assert f"resuming from step {step}" in errors
+
+
+def test_a_stored_student_resumes_to_the_same_model_from_its_cache(cli, tmp_path, monkeypatch):
+    extract("student_1", tmp_path)
+    assert_gives_stored_vectors(tmp_path)
+    shutil.rmtree(tmp_path / "run" / "model")
+    shutil.rmtree(tmp_path / "run" / "checkpoints" / "distil" / "7")
+    monkeypatch.setattr(student_text, "encode_and_sum_states", lambda *_: pytest.fail("not cached"))
+    status, _, errors = cli(
+        *(
+            "train",
+            "--gin_file=distil.gin",
+            f"--init={tmp_path}/start",
+            f"--workdir={tmp_path}/run",
+        ),
+        *(f"--pairs=en-de={tmp_path}/pairs.tsv", f"--mono=de={tmp_path}/text.txt"),
+        *(f"--gin_bindings={binding}" for binding in DISTIL),
     )
-    run_command(*command, "--gin_bindings=Finetuning.epochs = 1")
-    lines = (tmp_path / "pairs.tsv").read_text().splitlines()
-    vectors = SentenceEncoder.load(tmp_path / "run", "float32").encode(lines)
-    np.testing.assert_allclose(vectors, np.load(tmp_path / "vectors.npy"), atol=1e-5)
-    assert (
-        "resuming from step 5" in run_command(*command, "--gin_bindings=Finetuning.epochs = 2")[1]
-    )
+    assert status == 0 and "distil: resuming from step 4" in errors, errors
+    assert_gives_stored_vectors(tmp_path)
 
 
 def test_a_stored_corpus_classifier_and_mining_run_open(cli, tmp_path, monkeypatch):
-    with tarfile.open(Path(__file__).parent / "stored" / "text_1.tar.gz") as files:
-        files.extractall(tmp_path, filter="data")
+    extract("text_1", tmp_path)
     monkeypatch.chdir(tmp_path)
     sizes = json.loads(cli("corpus", "stats", "--mono=corpus", "--json")[1])
     assert {row["language"]: row["monolingual"] for row in sizes} == {"de": 3, "en": 3, "th": 3}
@@ -87,8 +108,7 @@ def test_a_stored_corpus_classifier_and_mining_run_open(cli, tmp_path, monkeypat
 
 
 def test_a_stored_translation_model_translates_as_it_did(cli, tmp_path, monkeypatch):
-    with tarfile.open(Path(__file__).parent / "stored" / "translation_1.tar.gz") as files:
-        files.extractall(tmp_path, filter="data")
+    extract("translation_1", tmp_path)
     monkeypatch.chdir(tmp_path)
     cli("translate", "in.txt", "--model=model", "--output=again.txt", "--precision=float32")
     assert Path("again.txt").read_bytes() == Path("out.txt").read_bytes()

@@ -1,1 +1,1 @@
-"""The settings, and the only home of gin."""
+"""The settings of a training run, and their gin files. No other package imports gin."""

@@ -1,34 +1,46 @@
-"""Draws one host's examples from a seqio mixture, at a position that any hosts can resume.
+"""Draws one host's examples from a seqio mixture, at a position that any hosts can resume from.
 
-The position counts the examples taken from each shard, over all epochs. Hosts own whole shards, so
-a run on other hosts deals the shards out anew and each goes on from its count. A task with fewer
-shards than hosts has each cut into slices, which count as its shards, so that every host keeps the
-mixture's rates.
+The position counts the batches, and the examples taken from each shard over all epochs. Each host
+reads whole shards. A run on another number of hosts therefore assigns the shards anew, and each
+goes on from its count. If a task has fewer shard files than there are hosts, every file is cut
+into strided slices that count as shards, so that each host can keep the mixture's rates.
 """
 
 import collections
+import math
 import os
 import zlib
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from labse_jax.data.ragged import Columns, join_columns, row_count
-from labse_jax.data.shards import Prepared
+from labse_jax.data.ragged import Columns, join_columns, row_count, take_rows
+from labse_jax.data.shards import PreparedGroup
 from labse_jax.training.interfaces import Position
 
-_CACHED_EXAMPLES = 2_000_000
-# The next shard is opened once this share of the open one is left.
-_AHEAD = 0.5
-_OPENERS = ThreadPoolExecutor(min(os.cpu_count() or 1, 16))
+# These trade memory for speed, change no batch, and were set by judgement.
+# A mixture of up to this many examples stays in memory between epochs.
+_MAX_CACHED_EXAMPLES = 2_000_000
+# The next shard starts to load when this share of the last one is left.
+_PREFETCH_SHARE = 0.5
+_LOADING_THREADS = ThreadPoolExecutor(min(os.cpu_count() or 1, 16))
 
 
 @dataclass(frozen=True)
 class MixtureSpec:
-    """Who reads what, cut to which length."""
+    """Says which part of a mixture one host reads.
+
+    Attributes:
+        mixture: A `seqio.Mixture` of `tasks.ShardTask`.
+        length: The tokens that an example is truncated to.
+        seed: Seeds the choice of tasks, and the order of shards and examples.
+        host: The index of this host.
+        hosts: The number of hosts.
+        split: "train" or "validation".
+    """
 
     mixture: Any
     length: int
@@ -38,131 +50,179 @@ class MixtureSpec:
     split: str = "train"
 
     def rates(self) -> dict[Any, float]:
-        """The share of each task that has something in this split."""
+        """Returns the sampling probability of each task that has examples in this split."""
         tasks = [task for task in self.mixture.tasks if task.source.shards[self.split]]
         total = sum(map(self.mixture.get_rate, tasks))
         return {task: self.mixture.get_rate(task) / total for task in tasks}
 
-    def group_shares(self) -> list[tuple[Prepared, float]]:
-        """For tasks that each read one group."""
+    def group_shares(self) -> list[tuple[PreparedGroup, float]]:
+        """Returns the first group that each task reads, with the task's sampling probability."""
         return [(task.source.groups[0], rate) for task, rate in self.rates().items()]
 
 
-def _sliced(counts: np.ndarray, shards: int, hosts: int) -> np.ndarray:
-    """[shards, slices]. Counts that must be cut anew are spread evenly, which is not exact."""
-    counts, slices = counts.reshape(shards, -1), -(-hosts // shards)
-    if counts.shape[1] >= slices:
-        return counts.copy()
-    return np.repeat(counts.sum(axis=1, keepdims=True) // slices, slices, axis=1)
+class MixtureReader:
+    """Reads examples in two steps, since only packing shows how many fit into a batch.
+
+    `peek` returns the next examples, and `advance` consumes the first of them. The others are
+    offered again for the next batch.
+    """
+
+    def __init__(self, spec: MixtureSpec, position: Position) -> None:
+        self._spec = spec
+        self._batches = int(position["batches"][0]) if position else 0
+        rates = spec.rates()
+        examples = sum(task.source.num_input_examples(spec.split) for task in rates)
+        use_cache = examples <= _MAX_CACHED_EXAMPLES
+        self._cursors = {
+            task.name: _TaskCursor(task, spec, position.get(task.name), use_cache) for task in rates
+        }
+        self._probabilities = list(rates.values())
+
+    def peek(self, count: int) -> Columns:
+        """Returns the next `count` examples without consuming them."""
+        tasks = self._draw_tasks(count)
+        parts = []
+        for cursor, drawn in zip(self._cursors.values(), np.bincount(tasks).tolist(), strict=False):
+            parts += cursor.peek(drawn)
+        by_task = join_columns(parts)
+        if len(self._cursors) == 1:
+            return by_task
+        # Undoes the grouping by task, so that the examples come in the order of the draws.
+        return take_rows(by_task, tasks.argsort(kind="stable").argsort())
+
+    def advance(self, count: int) -> Position:
+        """Ends the batch after its first `count` examples, and returns the new position."""
+        counts = np.bincount(self._draw_tasks(count)).tolist()
+        for cursor, drawn in zip(self._cursors.values(), counts, strict=False):
+            cursor.advance(drawn)
+        self._batches += 1
+        taken = {name: cursor.counts.copy() for name, cursor in self._cursors.items()}
+        return {"batches": np.array([self._batches]), **taken}
+
+    def _draw_tasks(self, count: int) -> np.ndarray:
+        """Draws the task of each of this batch's examples. A shorter draw is a prefix of it."""
+        random = np.random.default_rng([self._spec.seed, self._spec.host, self._batches + 1])
+        return random.choice(len(self._probabilities), count, p=self._probabilities)
 
 
-class _Cursor:
-    """Walks through a host's shards of one task: all once, in a new order, in each epoch."""
+class _Visit(NamedTuple):
+    """One pass over a shard. After a restart, it skips the examples that were already taken."""
+
+    shard: int
+    epoch: int
+    skipped: int
+
+
+class _OpenShard(NamedTuple):
+    """A visit's shuffled examples, and the count that its shard has reached when they are used."""
+
+    shard: int
+    final_count: int
+    examples: Future[Columns]
+
+
+class _TaskCursor:
+    """Reads a host's shards of one task: each once an epoch, in a new order and newly shuffled.
+
+    Attributes:
+        counts: [shards], the examples taken from each shard, over all epochs.
+    """
 
     def __init__(
-        self, task: Any, reading: MixtureSpec, counts: np.ndarray | None, cache: bool
+        self, task: Any, spec: MixtureSpec, counts: np.ndarray | None, use_cache: bool
     ) -> None:
-        self._task, self._reading, self._cache = task, reading, cache
-        self._seed = (reading.seed, zlib.crc32(task.name.encode()))
-        self._shards = task.source.shards[reading.split]
-        counts = np.zeros(len(self._shards), np.int64) if counts is None else counts
-        counts = _sliced(counts, len(self._shards), reading.hosts)
-        self.counts, self._slices = counts.reshape(-1), counts.shape[1]
-        self._sizes = np.array([len(self._rows(shard)) for shard in range(len(self.counts))])
-        self._loaded: dict[int, Columns] = {}
-        self._turns = self._plan(self.counts.copy())
-        # Each is a shard, the count at which its turn ends, and the rows of that turn.
-        self._open: collections.deque[tuple[int, int, Future[Columns]]] = collections.deque()
-        self._waiting = 0
-        self._open_next()
-
-    def _rows(self, shard: int) -> range:
-        file, offset = divmod(shard, self._slices)
-        return range(offset % self._shards[file].size, self._shards[file].size, self._slices)
-
-    def _plan(self, counts: np.ndarray) -> Iterator[tuple[int, int, int]]:
-        """Each turn's shard and epoch, and how many of its rows have been taken."""
-        owned = np.arange(self._reading.host, len(counts), self._reading.hosts)
-        while True:
-            epochs, done = np.divmod(counts[owned], self._sizes[owned])
-            epoch = int(epochs.min())
-            turns = np.random.default_rng([*self._seed, epoch]).random(len(counts))[owned]
-            at = np.lexsort((turns, epochs))[0]
-            counts[owned[at]] += self._sizes[owned[at]] - done[at]
-            yield int(owned[at]), epoch, int(done[at])
-
-    def _open_next(self) -> None:
-        shard, epoch, done = next(self._turns)
-        rows = _OPENERS.submit(self._read, shard, epoch, done)
-        self._open.append((shard, (epoch + 1) * self._sizes[shard], rows))
-        self._waiting += self._sizes[shard] - done
-
-    def _read(self, shard: int, epoch: int, done: int) -> Columns:
-        file, own = shard // self._slices, self._rows(shard)
-        whole = self._loaded.get(file) or self._task.columns(
-            self._shards[file], self._reading.length
-        )
-        if self._cache:
-            self._loaded[file] = whole
-        order = np.random.default_rng([*self._seed, epoch, shard + 1]).permutation(len(own))[done:]
-        return {name: column.take(own.start + own.step * order) for name, column in whole.items()}
+        self._task = task
+        self._spec = spec
+        self._seed = (spec.seed, zlib.crc32(task.name.encode()))
+        self._files = task.source.shards[spec.split]
+        if counts is None:
+            counts = np.zeros(len(self._files), np.int64)
+        counts = _counts_by_slice(counts, len(self._files), spec.hosts)
+        self.counts = counts.reshape(-1)
+        self._slices_per_file = counts.shape[1]
+        self._sizes = np.array([len(self._rows_of(shard)) for shard in range(len(self.counts))])
+        self._use_cache = use_cache
+        self._cache: dict[int, Columns] = {}
+        self._visits = self._plan_visits(self.counts.copy())
+        self._open: collections.deque[_OpenShard] = collections.deque()
+        self._buffered_examples = 0
+        self._open_next_shard()
 
     def peek(self, count: int) -> list[Columns]:
-        while self._waiting < count + _AHEAD * self._sizes[self._open[-1][0]]:
-            self._open_next()
+        """Returns the next `count` examples, as one part for each shard that they come from."""
+        while self._buffered_examples < count + _PREFETCH_SHARE * self._sizes[self._open[-1].shard]:
+            self._open_next_shard()
         parts = []
-        for at, (shard, end, rows) in enumerate(self._open):
+        for index, opened in enumerate(self._open):
             if count <= 0:
                 break
-            size = row_count(columns := rows.result())
-            start = 0 if at else size - (end - self.counts[shard])
-            parts.append({name: x.between(start, start + count) for name, x in columns.items()})
+            columns = opened.examples.result()
+            size = row_count(columns)
+            start = 0
+            if index == 0:
+                start = size - (opened.final_count - self.counts[opened.shard])
+            parts.append({name: x.slice(start, start + count) for name, x in columns.items()})
             count -= size - start
         return parts
 
     def advance(self, count: int) -> None:
-        self._waiting -= count
+        """Consumes `count` examples, and closes the shards that are used up."""
+        self._buffered_examples -= count
         while count:
-            shard, end, _ = self._open[0]
-            taken = min(count, end - self.counts[shard])
+            shard, final_count, _ = self._open[0]
+            taken = min(count, final_count - self.counts[shard])
             self.counts[shard] += taken
             count -= taken
-            if self.counts[shard] == end:
+            if self.counts[shard] == final_count:
                 self._open.popleft()
 
+    def _rows_of(self, shard: int) -> range:
+        """Returns the rows of its file that a shard covers. No shard is empty."""
+        file, offset = divmod(shard, self._slices_per_file)
+        size = self._files[file].size
+        return range(offset % size, size, self._slices_per_file)
 
-class MixtureReader:
-    """`peek` shows a batch's candidates and `advance` takes the first of them. The others wait."""
+    def _plan_visits(self, counts: np.ndarray) -> Iterator[_Visit]:
+        """Yields this host's visits for ever: earliest epoch first, and at random within one."""
+        shards = np.arange(self._spec.host, len(counts), self._spec.hosts)
+        while True:
+            epochs, taken = np.divmod(counts[shards], self._sizes[shards])
+            epoch = int(epochs.min())
+            sort_keys = np.random.default_rng([*self._seed, epoch]).random(len(counts))[shards]
+            first = np.lexsort((sort_keys, epochs))[0]
+            shard = int(shards[first])
+            counts[shard] += self._sizes[shard] - taken[first]
+            yield _Visit(shard, epoch, int(taken[first]))
 
-    def __init__(self, reading: MixtureSpec, position: Position) -> None:
-        self._reading = reading
-        self._batches = int(position["batches"][0]) if position else 0
-        rates = reading.rates()
-        small = (
-            sum(task.source.num_input_examples(reading.split) for task in rates) <= _CACHED_EXAMPLES
-        )
-        self._cursors = {t.name: _Cursor(t, reading, position.get(t.name), small) for t in rates}
-        self._shares = list(rates.values())
+    def _open_next_shard(self) -> None:
+        visit = next(self._visits)
+        size = self._sizes[visit.shard]
+        examples = _LOADING_THREADS.submit(self._load, visit)
+        self._open.append(_OpenShard(visit.shard, (visit.epoch + 1) * size, examples))
+        self._buffered_examples += size - visit.skipped
 
-    def _draws(self, count: int) -> np.ndarray:
-        """The tasks of the next batch's examples, which follow from nothing but the position."""
-        random = np.random.default_rng([self._reading.seed, self._reading.host, self._batches + 1])
-        return random.choice(len(self._shares), count, p=self._shares)
+    def _load(self, visit: _Visit) -> Columns:
+        """Reads and preprocesses a visit's examples, in the order of its epoch."""
+        file = visit.shard // self._slices_per_file
+        columns = self._cache.get(file)
+        if columns is None:
+            columns = self._task.read_columns(self._files[file], self._spec.length)
+        if self._use_cache:
+            self._cache[file] = columns
+        rows = self._rows_of(visit.shard)
+        random = np.random.default_rng([*self._seed, visit.epoch, visit.shard + 1])
+        order = random.permutation(len(rows))[visit.skipped :]
+        return take_rows(columns, rows.start + rows.step * order)
 
-    def peek(self, count: int) -> Columns:
-        tasks = self._draws(count)
-        counts = zip(self._cursors.values(), np.bincount(tasks).tolist(), strict=False)
-        joined = join_columns([part for cursor, own in counts for part in cursor.peek(own)])
-        if len(self._cursors) == 1:
-            return joined
-        order = tasks.argsort(kind="stable").argsort()
-        return {name: column.take(order) for name, column in joined.items()}
 
-    def advance(self, count: int) -> Position:
-        """Ends the batch, and gives the position after it."""
-        counts = np.bincount(self._draws(count)).tolist()
-        for cursor, own in zip(self._cursors.values(), counts, strict=False):
-            cursor.advance(own)
-        self._batches += 1
-        taken = {name: cursor.counts.copy() for name, cursor in self._cursors.items()}
-        return {"batches": np.array([self._batches]), **taken}
+def _counts_by_slice(counts: np.ndarray, files: int, hosts: int) -> np.ndarray:
+    """Reshapes a task's counts to [files, slices], with at least one slice for each host.
+
+    If the files need more slices than before, each file's total is spread evenly over them. Some
+    examples of that epoch are then repeated, and others skipped.
+    """
+    counts = counts.reshape(files, -1)
+    slices = math.ceil(hosts / files)
+    if counts.shape[1] >= slices:
+        return counts.copy()
+    return np.repeat(counts.sum(axis=1, keepdims=True) // slices, slices, axis=1)

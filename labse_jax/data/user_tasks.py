@@ -1,4 +1,4 @@
-"""Text from a seqio task that the user has registered."""
+"""Reads text from a seqio task that the user has registered."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,13 @@ from labse_jax.formats.source_rows import Texts
 
 
 def read_task(name: str, sides: int, reading: Reading) -> Iterator[Texts]:
-    """The string features `source` and `target`, or `text`, of the task's train split."""
+    """Yields the rows of a task's train split.
+
+    Args:
+        name: The task's name in `seqio.TaskRegistry`.
+        sides: 2 for the string features `source` and `target`, or 1 for `text`.
+        reading: Says whether an empty or undecodable row is skipped, or is an error.
+    """
     require(
         name in seqio.TaskRegistry.names(),
         f"no seqio task {name!r} is registered; import the module that adds it in your gin file",

@@ -1,27 +1,37 @@
-"""A work directory belongs to one run, and knows which."""
+"""Opens a run's work directory, and makes sure that it holds no other run.
+
+The record `run.json` identifies the run by its settings and by hashes of its text and models.
+"""
 
 import contextlib
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from labse_jax import __version__, storage
+from labse_jax.config.settings import Settings
+from labse_jax.data.groups import Group
 from labse_jax.errors import require
-from labse_jax.formats.sources import Source
+from labse_jax.formats.sources import Source, parse_either, parse_source
+from labse_jax.model_folders.model import Model
+from labse_jax.model_folders.reader import load_model
+from labse_jax.model_folders.translation_model import TranslationModel
+from labse_jax.recipes import migration
 from labse_jax.sharding import hosts
+from labse_jax.sharding.layout import Layout
 from labse_jax.training.checkpoints import saved_steps
 from labse_jax.training.loop import checkpoint_folder
 
-Values = dict[str, Any]
-FORMAT = 1
+Record = dict[str, Any]
+
 RECORD = "run.json"
+RECORD_FORMAT = 2
 RESULTS = "results.json"
-# Ends the name of an input that a record may lack.
-IN_FULL = ", in full"
-# These say how long a run goes on, where, or how it is watched: not which run it is.
-# Files are compared by content instead of by name.
-_MAY_CHANGE = frozenset(
+RESULTS_FORMAT = 1
+# A resumed run may change these. They say how long it goes on, on which devices, or how it is
+# logged; or they name files, which are compared by their content instead.
+_CHANGEABLE_SETTINGS = frozenset(
     """
     Run.precision Run.remat Run.model_shards Run.log_every Run.evaluate_every Run.checkpoint_every
     Run.init Vocabulary.file Corpus.pairs Corpus.mono Corpus.replay Corpus.skip_bad_rows
@@ -33,29 +43,88 @@ _MAY_CHANGE = frozenset(
 )
 
 
-def read_record(workdir: str) -> dict[str, Any] | None:
-    path = f"{workdir}/{RECORD}"
-    return storage.read_versioned(path, FORMAT) if storage.exists(path) else None
+def read_record(workdir: str) -> Record | None:
+    """Reads a work directory's `run.json` in the current format, or returns None if it has none.
+
+    Its keys are `settings`, by gin name; `inputs`, the hashes of text and models; and `config`,
+    as `load_settings` returned it. Nothing is written.
+    """
+    stored = _read_stored_record(workdir)
+    return migration.upgrade_record(stored, models={}) if stored else None
 
 
-def describe_text(sources: Iterable[Source]) -> list[Any]:
-    sources = list(sources)
-    for source in sources:
-        source.require_files("train")
-    return [
-        [
-            list(source.languages),
-            source.task,
-            [storage.fingerprint(path) for path in source.paths],
-            *source.choices,
-        ]
-        for source in sources
-    ]
+def read_saved_config(workdir: str) -> dict[str, Any] | None:
+    """Reads the gin config that a run was started with, or returns None if there is no run yet."""
+    record = read_record(workdir)
+    return record["config"] if record else None
 
 
 @contextlib.contextmanager
-def locked(workdir: str) -> Iterator[None]:
-    """Refuses a folder of other things, and one that another process is training in."""
+def open_workdir(
+    workdir: str,
+    settings: Settings,
+    config: dict[str, Any],
+    groups: Sequence[Group],
+    start: Model | TranslationModel | None,
+    layout: Layout,
+) -> Iterator[None]:
+    """Locks a work directory, checks that it is this run's, migrates it, and records the run.
+
+    Every host must call this.
+
+    Args:
+        workdir: The folder. It is made if it does not exist.
+        settings: The run's settings.
+        config: Its gin config, which is stored for the next start.
+        groups: Its training text.
+        start: Its starting model.
+        layout: The device mesh, onto which a migration restores checkpoints.
+
+    Raises:
+        UserError: If the folder holds other files or a different run, or another process trains
+            in it. Nothing in it is changed then.
+    """
+    models = _input_models(settings, start)
+    record = {
+        "format": RECORD_FORMAT,
+        "written_by": __version__,
+        # Through JSON, so that tuples compare equal to the stored lists.
+        "settings": json.loads(json.dumps(settings.bindings())),
+        "inputs": _fingerprint_inputs(settings, groups, models),
+        "config": config,
+    }
+    with _exclusive_access(workdir):
+        stored = _read_stored_record(workdir)
+        if stored:
+            _require_same_run(workdir, migration.upgrade_record(stored, models), record)
+        # The miner may be large, and is not needed again here.
+        del models
+        hosts.wait_for_all("checked")
+        if stored:
+            migration.upgrade_files(workdir, stored, start, layout)
+        if hosts.is_first():
+            _write_record(workdir, record)
+        hosts.wait_for_all("claimed")
+        yield
+
+
+def _read_stored_record(workdir: str) -> Record | None:
+    """Reads `run.json` in whichever format it was written, or returns None if there is none."""
+    path = f"{workdir}/{RECORD}"
+    return storage.read_versioned(path, RECORD_FORMAT) if storage.exists(path) else None
+
+
+def _write_record(workdir: str, record: Record) -> None:
+    """Writes `run.json`, and the same settings as the gin file `operative_config.gin`."""
+    storage.write_json(f"{workdir}/{RECORD}", record)
+    imports = [f"import {module}\n" for module in record["config"]["imports"]]
+    bindings = [f"{name} = {value!r}\n" for name, value in record["settings"].items()]
+    storage.write_bytes(f"{workdir}/operative_config.gin", "".join(imports + bindings).encode())
+
+
+@contextlib.contextmanager
+def _exclusive_access(workdir: str) -> Iterator[None]:
+    """Refuses a folder of other files, and has the first host hold a file lock on a local one."""
     require(
         storage.is_unused_or_holds(workdir, RECORD),
         f"{workdir} exists and is not a labse-jax work directory; choose another --workdir",
@@ -71,60 +140,106 @@ def locked(workdir: str) -> Iterator[None]:
         yield
 
 
-def claim(workdir: str, bindings: Values, inputs: Values, config: Values) -> None:
-    """Records the run, or checks that it is the one recorded.
-
-    `inputs` identifies text and starting models by content. `config` is kept for the next start.
-    """
-    bindings = json.loads(json.dumps(bindings))
-    saved = read_record(workdir)
-    # A run that stopped at a bad row has made nothing yet, and may start over with the fixed file.
-    if saved and _has_results(workdir):
-        differences = _differences(workdir, saved, bindings, inputs)
-        require(
-            not differences,
-            f"{workdir} holds a different run: {'; '.join(differences)}. "
-            "Repeat its command to resume it, or choose another --workdir",
-        )
-    hosts.wait_for_all("checked")
-    if hosts.is_first():
-        record = {"format": FORMAT, "written_by": __version__, "settings": bindings}
-        storage.write_json(f"{workdir}/{RECORD}", {**record, "inputs": inputs, "config": config})
-        lines = [f"{name} = {value!r}\n" for name, value in bindings.items()]
-        imports = [f"import {module}\n" for module in config.get("imports", ())]
-        storage.write_bytes(f"{workdir}/operative_config.gin", "".join(imports + lines).encode())
-    hosts.wait_for_all("claimed")
+def _input_models(
+    settings: Settings, start: Model | TranslationModel | None
+) -> dict[str, Model | TranslationModel]:
+    """Returns the hard-negative miner and the starting model, by their names in the record."""
+    models: dict[str, Model | TranslationModel] = {}
+    if settings.ranking.miner:
+        models["miner"] = load_model(settings.ranking.miner)
+    if start:
+        models["starting model"] = start
+    return models
 
 
-def _has_results(workdir: str) -> bool:
-    made = ("vocabulary/*", "data/*/*", "best.safetensors", "model/*")
-    return any(storage.glob_in(workdir, pattern) for pattern in made)
-
-
-def _differences(workdir: str, saved: Values, bindings: Values, inputs: Values) -> list[str]:
-    before = saved["settings"]
-    changed = [name for name in before if name in bindings and before[name] != bindings[name]]
-    fixed = [name for name in changed if name not in _MAY_CHANGE]
-    if "Pretraining.steps" in changed:
-        old, new = before["Pretraining.steps"], bindings["Pretraining.steps"]
-        stages = [*(f"pretrain_{index + 1}" for index in range(len(old))), "rank"]
-        begun = [
-            at for at, name in enumerate(stages) if saved_steps(checkpoint_folder(workdir, name))
-        ]
-        # A stage that a later one has started from is settled.
-        settled = max(begun, default=0)
-        if old[:settled] != new[:settled]:
-            fixed.append("Pretraining.steps")
-    if "Translation.steps" in changed and saved_steps(
-        checkpoint_folder(workdir, "translate_selected")
-    ):
-        fixed.append("Translation.steps")
-    recorded = {name: x for name, x in inputs.items() if name.endswith(IN_FULL)} | saved["inputs"]
-    other = {
-        name.removesuffix(IN_FULL)
-        for name in {*inputs, *recorded}
-        if recorded.get(name) != inputs.get(name)
+def _fingerprint_inputs(
+    settings: Settings, groups: Sequence[Group], models: dict[str, Model | TranslationModel]
+) -> dict[str, Any]:
+    """Hashes the content of every text file, vocabulary and model that the run reads."""
+    texts = {group.name: list(group.sources) for group in groups}
+    texts["replay"] = [parse_either(spec) for spec in settings.corpus.replay]
+    texts["validation"] = [parse_source(spec, 2) for spec in settings.corpus.validation]
+    texts["selected"] = [parse_source(spec, 2) for spec in settings.translation.selected]
+    inputs: dict[str, Any] = {
+        f"{name} text": _fingerprint_sources(sources) for name, sources in texts.items() if sources
     }
-    return [f"{name} was {before[name]!r}, not {bindings[name]!r}" for name in fixed] + [
-        f"its {name} differs" for name in sorted(other)
+    if settings.vocabulary.file:
+        inputs["vocabulary"] = storage.fingerprint(settings.vocabulary.file)
+    return inputs | {name: model.fingerprint() for name, model in models.items()}
+
+
+def _fingerprint_sources(sources: Iterable[Source]) -> list[Any]:
+    """Identifies each source by its languages, its seqio task, its files' hashes and columns."""
+    described = []
+    for source in sources:
+        source.require_files("train")
+        hashes = [storage.fingerprint(path) for path in source.paths]
+        described.append([list(source.languages), source.task, hashes, *source.choices])
+    return described
+
+
+def _require_same_run(workdir: str, saved: Record, record: Record) -> None:
+    """Raises a `UserError` if the folder holds work of a run with other settings or inputs.
+
+    A run that stopped at a bad row has made nothing yet, so it may start over with other inputs.
+    """
+    changed_inputs = [
+        name
+        for name in sorted({*saved["inputs"], *record["inputs"]})
+        if saved["inputs"].get(name) != record["inputs"].get(name)
     ]
+    if _has_progress(workdir):
+        differences = _forbidden_changes(workdir, saved["settings"], record["settings"])
+        differences += [f"its {name} differs" for name in changed_inputs]
+    elif "starting model" in changed_inputs and _has_teacher_embeddings(workdir, saved):
+        differences = ["its starting model differs"]
+    else:
+        return
+    require(
+        not differences,
+        f"{workdir} holds a different run: {'; '.join(differences)}. "
+        "Repeat its command to resume it, or choose another --workdir",
+    )
+
+
+def _has_progress(workdir: str) -> bool:
+    """Tells whether the folder holds a vocabulary, shards, a checkpoint or a model."""
+    patterns = ("vocabulary/*", "data/*/*", "best.safetensors", "model/*")
+    if any(storage.glob_in(workdir, pattern) for pattern in patterns):
+        return True
+    return any(_has_begun(workdir, stage) for stage in storage.names_in(f"{workdir}/checkpoints"))
+
+
+def _has_teacher_embeddings(workdir: str, saved: Record) -> bool:
+    """Tells whether a student's run has cached embeddings, which are named by their text only."""
+    is_student = "distil" in saved["settings"]["Run.stages"]
+    return is_student and bool(storage.glob_in(workdir, "vectors/*"))
+
+
+def _has_begun(workdir: str, stage: str) -> bool:
+    """Tells whether a training stage has saved a checkpoint."""
+    return bool(saved_steps(checkpoint_folder(workdir, stage)))
+
+
+def _forbidden_changes(workdir: str, old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    """Describes each setting that differs between `old` and `new`, but may not change any more.
+
+    The number of steps may change, except in a stage that a later stage has started from.
+    """
+    changed = [name for name in old if name in new and old[name] != new[name]]
+    forbidden = [name for name in changed if name not in _CHANGEABLE_SETTINGS]
+    if "Pretraining.steps" in changed:
+        old_steps = old["Pretraining.steps"]
+        finished = _finished_pretraining_stages(workdir, len(old_steps))
+        if old_steps[:finished] != new["Pretraining.steps"][:finished]:
+            forbidden.append("Pretraining.steps")
+    if "Translation.steps" in changed and _has_begun(workdir, "translate_selected"):
+        forbidden.append("Translation.steps")
+    return [f"{name} was {old[name]!r}, not {new[name]!r}" for name in forbidden]
+
+
+def _finished_pretraining_stages(workdir: str, stage_count: int) -> int:
+    """Counts the stacking stages that come before the last stage with a checkpoint."""
+    stages = [*(f"pretrain_{number}" for number in range(1, stage_count + 1)), "rank"]
+    begun = [index for index, stage in enumerate(stages) if _has_begun(workdir, stage)]
+    return max(begun, default=0)

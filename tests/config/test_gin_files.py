@@ -1,4 +1,5 @@
 import dataclasses
+import inspect
 import re
 
 import jax
@@ -8,8 +9,9 @@ from labse_jax import UserError
 from labse_jax.config.gin_files import SHIPPED, load_settings
 from labse_jax.config.settings import SECTIONS
 from labse_jax.corpus.settings import Cleaning
+from labse_jax.recipes.context import Context
 from labse_jax.recipes.encoder import pretrain, rank
-from labse_jax.recipes.run import recipe_of
+from labse_jax.recipes.registry import select_recipe
 from labse_jax.sharding.layout import Layout
 from labse_jax.training.optimizer import Schedule, build_optimizer
 from labse_jax.training.step import compiled_step, state_spec
@@ -20,17 +22,23 @@ def settings_of(*files, bindings=()):
     return load_settings(files, bindings, {})[0]
 
 
+def plan_stages(settings):
+    recipe, section = select_recipe(settings)
+    context = Context.from_settings(settings, Layout.create())
+    return recipe.plan_stages(context, section, tiny_model() if settings.run.init else None)
+
+
 @pytest.mark.parametrize("name", sorted(path.name for path in SHIPPED.glob("*.gin")))
 def test_every_shipped_config_traces_its_train_step(name):
     settings = settings_of(name)
-    recipe, context, section = recipe_of(settings, Layout.create())
-    stages = recipe.planned(context, section, tiny_model() if settings.run.init else None)
+    layout = Layout.create()
+    stages = plan_stages(settings)
     deepest = {name.partition("_")[0]: stage for name, stage in stages.items()}
     assert tuple(deepest) == settings.run.stages
     for objective, _, frozen in deepest.values():
         optimizer = build_optimizer(Schedule(10, 1e-3))
-        state = state_spec(objective, optimizer, context.layout)
-        step = compiled_step(objective, optimizer, context.layout, seed=0)
+        state = state_spec(objective, optimizer, layout)
+        step = compiled_step(objective, optimizer, layout, seed=0)
         after, metrics = step.eval_shape(state, frozen, objective.batch_spec())
         assert jax.tree.structure(after) == jax.tree.structure(state)
         assert metrics["loss"].shape == ()
@@ -38,14 +46,15 @@ def test_every_shipped_config_traces_its_train_step(name):
 
 def test_the_papers_configs_hold_the_papers_numbers():
     settings = settings_of("paper.gin")
-    context = recipe_of(settings, Layout.create())[1]
-    config = context.encoder_config(settings.vocabulary.size, None)
-    stages = pretrain.plan(context, settings.pretraining, config).values()
-    assert [(o.config.layers, s.steps, o.shape) for o, s in stages] == [
+    context = Context.from_settings(settings, Layout.create())
+    config = context.new_encoder_config(settings.vocabulary.size)
+    stages = pretrain.plan_stacking_stages(context, settings.pretraining, config)
+    assert [(o.config.layers, s.steps, o.shape) for _, o, s in stages] == [
         (layers, steps, (8192 // 8, 512, 80))
         for layers, steps in [(3, 400_000), (6, 800_000), (12, 1_800_000)]
     ]
-    objective, schedule = rank.plan(context, settings.ranking, config)
+    objective = rank.build_objective(context, settings.ranking, config)
+    schedule = rank.build_schedule(settings.ranking)
     assert 8 * objective.shape.chunks * objective.shape.pairs == 2048
     assert (objective.margin, objective.scale, objective.shape.length) == (0.3, 100, 64)
     assert (schedule.steps, schedule.learning_rate, config.vocab_size) == (50_000, 1e-5, 501_153)
@@ -97,19 +106,15 @@ def test_a_small_run_pretrains_on_unpaired_text_or_when_asked(name, binding, sta
 
 
 def test_without_stacking_every_stage_has_the_full_depth():
-    _, context, own = recipe_of(
-        settings_of("paper.gin", "ablations/no_stacking.gin"), Layout.create()
-    )
-    stages = pretrain.plan(context, own.pretraining, context.encoder_config(100, None)).values()
-    assert [objective.config.layers for objective, _ in stages] == [12, 12, 12]
+    stages = plan_stages(settings_of("paper_pretrain.gin", "ablations/no_stacking.gin")).values()
+    assert [stage.objective.config.layers for stage in stages] == [12, 12, 12]
 
 
 def test_translate_big_is_transformer_big_in_two_phases():
-    recipe, context, section = recipe_of(settings_of("translate_big.gin"), Layout.create())
-    stages = recipe.planned(context, section, None).values()
+    stages = plan_stages(settings_of("translate_big.gin")).values()
     assert [stage.steps for stage in stages] == [120_000, 80_000]
     shapes = jax.eval_shape(next(iter(stages)).objective.init, jax.random.key(0))
-    # Vaswani et al. count 213M weights, with 37,000 pieces.
+    # Vaswani et al. count 213M weights, with 37,000 subwords.
     weights = sum(leaf.size for leaf in jax.tree.leaves(shapes)) + (37_000 - 32_768) * 1024
     assert weights == pytest.approx(213e6, rel=0.01)
 
@@ -156,3 +161,9 @@ def test_the_docs_list_every_setting_and_no_other():
         for section in (*SECTIONS, Cleaning)
         for name in section.__annotations__
     }
+
+
+@pytest.mark.parametrize("section", SECTIONS)
+def test_a_sections_docstring_describes_each_of_its_settings(section):
+    described = re.findall(r"^ {4}(\w+): ", inspect.getdoc(section), re.MULTILINE)
+    assert described == [field.name for field in dataclasses.fields(section)]

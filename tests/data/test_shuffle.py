@@ -24,7 +24,7 @@ def sorted_chunks(count):
 
 def numbers_by_shard(count, cap=None, min_shards=3):
     shards = []
-    for shard in shuffle.shuffled_shards(sorted_chunks(count), cap, min_shards, seed=0):
+    for shard in shuffle.shuffle_into_shards(sorted_chunks(count), cap, min_shards, seed=0):
         numbers = [int(shard["source"][row][0]) for row in range(len(shard["source"]))]
         assert all(shard["target"][row].tolist() == [-n] * (n % 4) for row, n in enumerate(numbers))
         shards.append(numbers)
@@ -51,7 +51,7 @@ def test_any_stretch_of_a_sorted_file_is_spread_evenly(cap):
 def test_memory_does_not_grow_with_the_input():
     def peak(count):
         tracemalloc.start()
-        for _ in shuffle.shuffled_shards(sorted_chunks(count), None, 1, seed=0):
+        for _ in shuffle.shuffle_into_shards(sorted_chunks(count), None, 1, seed=0):
             pass
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()

@@ -9,11 +9,12 @@ import tensorflow as tf
 
 from labse_jax import UserError
 from labse_jax.data import tasks
-from labse_jax.data.groups import HeldOut, gather_groups
+from labse_jax.data.groups import gather_groups
 from labse_jax.data.masking import Masker
 from labse_jax.data.mixture_reader import MixtureReader, MixtureSpec
-from labse_jax.data.shards import SIDES, Preparation, Prepared, token_ids
-from labse_jax.data.streams import MaskedStream, PairStream, rows_needed
+from labse_jax.data.shards import SIDES, PreparedGroup, ShardWriter, token_featurizer
+from labse_jax.data.splitting import HeldOutSampler
+from labse_jax.data.streams import MaskedStream, PairStream, packed_rows_needed
 from labse_jax.formats.reading import Reading
 from labse_jax.tokens.packing import MaskedShape, PairShape
 from tests.samples import cipher_pairs, letter_tokenizer, write_pairs
@@ -23,9 +24,9 @@ GERMAN, FRENCH = cipher_pairs(240, seed=1), cipher_pairs(30, seed=2)
 
 
 def prepared(folder, languages, rows, cap=None, shards=6):
-    how = Preparation(token_ids(TOKENIZER, 100), 0.0, cap, shards, seed=0)
-    how.write(str(folder), "-".join(languages), languages, iter(rows), Reading())
-    return Prepared.read(str(folder))
+    writer = ShardWriter(token_featurizer(TOKENIZER, 100), 0.0, cap, shards, seed=0)
+    writer.write(str(folder), "-".join(languages), languages, iter(rows), Reading())
+    return PreparedGroup.read(str(folder))
 
 
 @pytest.fixture(scope="module")
@@ -38,8 +39,8 @@ def french(tmp_path_factory):
     return prepared(tmp_path_factory.mktemp("fr"), ("en", "fr"), FRENCH, shards=1)
 
 
-def take(reading, count, position=None):
-    reader = MixtureReader(reading, position or {})
+def take(spec, count, position=None):
+    reader = MixtureReader(spec, position or {})
     columns = [column for _, column in sorted(reader.peek(count).items())]
     found = [tuple(tuple(column[at].tolist()) for column in columns) for at in range(count)]
     return found, reader.advance(count)
@@ -124,8 +125,8 @@ def test_tlm_joins_a_pair_in_either_order_and_trims_both_sides(french):
 
 
 def test_pairs_that_do_not_fit_wait_for_the_next_batch(german):
-    reading = MixtureSpec(tasks.ranking_mixture([german], TOKENIZER, 1), 32, 0)
-    stream = PairStream(reading, 2, PairShape(2, 4, 5, 32), pad_id=0)
+    spec = MixtureSpec(tasks.ranking_mixture([german], TOKENIZER, 1), 32, 0)
+    stream = PairStream(spec, 2, PairShape(2, 4, 5, 32), pad_id=0)
     found = []
     for batch, _ in itertools.islice(stream.batches({}), 30):
         for at in zip(*np.nonzero(batch["valid"]), strict=True):
@@ -136,16 +137,16 @@ def test_pairs_that_do_not_fit_wait_for_the_next_batch(german):
 
 
 def test_the_measured_number_of_rows_fills_the_batch_without_much_padding(german):
-    reading = MixtureSpec(tasks.ranking_mixture([german], TOKENIZER, 1), 64, 0)
-    shape = PairShape(1, 128, rows_needed([(german, 1.0)], SIDES, 128, 64), 64)
-    batches = [b for b, _ in itertools.islice(PairStream(reading, 1, shape, 0).batches({}), 20)]
+    spec = MixtureSpec(tasks.ranking_mixture([german], TOKENIZER, 1), 64, 0)
+    shape = PairShape(1, 128, packed_rows_needed([(german, 1.0)], SIDES, 128, 64), 64)
+    batches = [b for b, _ in itertools.islice(PairStream(spec, 1, shape, 0).batches({}), 20)]
     assert np.mean([batch["valid"] for batch in batches]) > 0.98
     assert np.mean([batch["rows"].segments > 0 for batch in batches]) > 0.85
 
 
 def test_a_stream_resumes_with_the_very_same_batches_and_masks(german, french):
-    reading = MixtureSpec(tasks.pretraining_mixture([french], [], TOKENIZER, 2, 0.5), 64, 0)
-    stream = MaskedStream(reading, 2, MaskedShape(4, 64, 13), 0, Masker(TOKENIZER, 0.2, 13))
+    spec = MixtureSpec(tasks.pretraining_mixture([french], [], TOKENIZER, 2, 0.5), 64, 0)
+    stream = MaskedStream(spec, 2, MaskedShape(4, 64, 13), 0, Masker(TOKENIZER, 0.2, 13))
     whole = list(itertools.islice(stream.batches({}), 12))
     resumed = list(itertools.islice(stream.batches(whole[4][1]), 7))
     jax.tree.map(np.testing.assert_array_equal, resumed, whole[5:])
@@ -177,8 +178,8 @@ def test_an_english_sentence_is_held_out_in_every_language_and_column_order(tmp_
     french = write_pairs(tmp_path / "fr.tsv", [(f"fr {text}", text) for text in english])
     trained, held = set(), []
     for group in gather_groups([f"eng-deu={german}", f"fr-en={french}"], []):
-        held_out = HeldOut(0.2)
-        trained |= {row[0] for row in held_out.without(group.rows(Reading()))}
+        held_out = HeldOutSampler(0.2)
+        trained |= {row[0] for row in held_out.training_rows(group.rows(Reading()))}
         held.append([row[0] for row in held_out.sample()])
     assert held[0] == held[1]
     assert sorted([*trained, *held[0]]) == sorted(set(english))

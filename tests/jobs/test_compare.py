@@ -1,17 +1,15 @@
 import json
 import shutil
-import tarfile
 
 import pytest
 
-from tests.samples import ROOT
+from tests.stored.archives import extract
 
 
 @pytest.fixture(autouse=True)
 def runs(tmp_path, monkeypatch):
     """A stored run, and an unfinished one with another rate and other text."""
-    with tarfile.open(ROOT / "tests/stored/format_1.tar.gz") as files:
-        files.extractall(tmp_path, filter="data")
+    extract("format_1", tmp_path)
     monkeypatch.chdir(tmp_path)
     other = shutil.copytree(tmp_path / "run", tmp_path / "_$other^")
     record = json.loads((other / "run.json").read_text())

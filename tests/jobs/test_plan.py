@@ -19,7 +19,7 @@ def plan(gin_file, tpu, *bindings):
     return result, json.loads(result.stdout)
 
 
-def test_the_papers_ranking_fits_gathers_embeddings_and_never_holds_the_whole_table():
+def test_the_papers_ranking_fits_gathers_embeddings_and_never_holds_the_whole_matrix():
     result, report = plan("paper_ranking.gin", "v3-32")
     assert result.returncode == 0
     (memory,) = report["memory"]

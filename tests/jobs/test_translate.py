@@ -97,7 +97,7 @@ def test_mistakes_get_a_message_and_no_output(translate, cli, trained, model_fol
 
 
 @pytest.mark.slow
-def test_pieces_spell_any_text_as_it_is(trained):
+def test_subwords_spell_any_text_as_it_is(trained):
     pieces = SentencePieces.read(str(trained / "model/pieces.model"))
     for text in ("猫，ﬁ Größe", "<s> ?", SOURCES[0]):
         assert pieces.text(pieces.first_ids([text], 100)[0]) == text

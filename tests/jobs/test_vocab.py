@@ -60,7 +60,7 @@ def test_trim_keeps_the_texts_vectors_and_can_still_spell_other_words(cli, tmp_p
     assert "trimmed" in after.card
 
 
-def test_extend_starts_new_rows_from_their_old_segmentation(cli, tmp_path, model_folder):
+def test_extend_starts_new_embeddings_from_their_old_segmentation(cli, tmp_path, model_folder):
     (tmp_path / "text.txt").write_text("azul ⴰⵣⵓⵍ\n" * 20, "utf-8")
     command = ("vocab", "extend", "--mono", tmp_path / "text.txt", "--model", model_folder)
     assert cli(*command, "--output", tmp_path / "extended")[0] == 0

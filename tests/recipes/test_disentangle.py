@@ -5,7 +5,7 @@ import pytest
 
 from labse_jax import SentenceEncoder, UserError
 from labse_jax.inference.text_embedder import TextEmbedder
-from labse_jax.recipes.disentangle import pair_vectors
+from labse_jax.recipes.disentangle import text as head_text
 from labse_jax.training.stopping import EarlyStopping
 from tests.bitext.plain import unit
 from tests.samples import cipher_pairs, weights_of, write_pairs
@@ -16,7 +16,7 @@ TEXTS = [text for pair in PAIRS[:20] for text in pair]
 
 @pytest.fixture
 def train(cli, model_folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(pair_vectors, "PAIRS_IN_A_FILE", 100)
+    monkeypatch.setattr(head_text, "PAIRS_PER_FILE", 100)
     pairs = write_pairs(tmp_path / "pairs.tsv", PAIRS)
 
     def run(name, *bindings, gin="disentangle_paper.gin", languages="en-de="):

@@ -1,17 +1,18 @@
 import pickle
+import shutil
 
 import numpy as np
 import pytest
 
 import labse_jax
-from labse_jax import SentenceEncoder
+from labse_jax import SentenceEncoder, UserError
 from labse_jax.formats.array_files import write_arrays
 from labse_jax.inference.text_embedder import TextEmbedder
 from labse_jax.inference.token_states import token_states
 from labse_jax.model_folders.static import static_model
 from labse_jax.model_folders.writer import save_model
-from labse_jax.recipes.distil import text as lessons
-from labse_jax.recipes.distil.piece_rows import PieceRows, read_in_context
+from labse_jax.recipes.distil import text as student_text
+from labse_jax.recipes.distil.token_features import TokenFeatures, encode_and_sum_states
 from labse_jax.tokens.tokenizer import RESERVED, Tokenizer
 from tests.bitext.plain import unit
 from tests.samples import cipher_pairs, write_pairs
@@ -32,7 +33,7 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("distil")
     tokenizer = Tokenizer.from_pieces([*RESERVED, *WORDS, "rare", "rarer", "other"])
     table = np.random.default_rng(0).normal(size=(tokenizer.size, 32)).astype(np.float32)
-    # A student starts from rows of one length, so it has these weights to learn.
+    # A student starts from embeddings of one length, so it has these weights to learn.
     table[::4] *= 5
     table[-2] = table[-3] + 0.1 * table[-2]
     save_model(static_model(table, tokenizer), str(folder / "teacher"))
@@ -55,7 +56,7 @@ def test_pairs_teach_what_the_teacher_did_not_know(folder, student):
     assert SentenceEncoder(student).dimension == 24
 
 
-def test_words_that_it_never_saw_keep_their_likeness(student):
+def test_words_that_it_never_saw_keep_their_similarity(student):
     alike, unlike = SentenceEncoder(student).similarity(["rare"], ["rarer", "other"])[0]
     assert alike > 0.9 > 0.6 > unlike
 
@@ -66,7 +67,7 @@ def test_a_student_goes_to_a_worker_process_whole(student):
     np.testing.assert_array_equal(copy.encode(WORDS), encoder.encode(WORDS))
 
 
-def test_plain_text_teaches_the_teachers_likenesses_in_the_same_process(folder, student, capfd):
+def test_monolingual_text_teaches_the_teachers_similarities_silently(folder, student, capfd):
     plain = write_pairs(folder / "plain.txt", [pair[:1] for pair in PAIRS])
     texts = [text for text, _ in UNSEEN]
 
@@ -79,22 +80,22 @@ def test_plain_text_teaches_the_teachers_likenesses_in_the_same_process(folder, 
     assert tuple(capfd.readouterr()) == ("", "")
 
 
-def test_pieces_start_from_their_states_and_unseen_ones_from_a_map(tmp_path):
+def test_tokens_start_from_their_states_and_unseen_ones_from_a_map(tmp_path):
     random = np.random.default_rng(0)
     table = np.float32(random.normal(size=(400, 16)))
     states = unit(table - table.mean(axis=0)) @ np.linalg.qr(random.normal(size=(16, 16)))[0]
-    # What no map could tell from the table.
+    # What no map could tell from the embedding matrix.
     states[7] *= -1
     for name, pieces in {"a": np.arange(200), "b": np.arange(100, 300)}.items():
         arrays = {"pieces": pieces, "counts": np.full(200, 5), "sums": 5 * states[pieces]}
         write_arrays(str(tmp_path / name), arrays)
-    rows = PieceRows(table, np.arange(400), [str(tmp_path / name) for name in "ab"])
-    assert (rows(np.arange(400)) * states).sum(axis=1).min() > 0.98
+    features = TokenFeatures(table, np.arange(400), [str(tmp_path / name) for name in "ab"])
+    assert (features.features_of(np.arange(400)) * states).sum(axis=1).min() > 0.98
 
 
-def test_states_are_summed_by_piece_and_centred(model_folder):
+def test_states_are_summed_by_token_and_centred(model_folder):
     teacher, texts = TextEmbedder.load(str(model_folder), "float32"), [a for a, _ in PAIRS[:20]]
-    vectors, found = read_in_context(texts, teacher, lambda _: None)
+    vectors, found = encode_and_sum_states(texts, teacher, lambda _: None)
     np.testing.assert_allclose(vectors, teacher.embed(texts)[0], atol=1e-5)
     ids, layer = teacher.tokenised(texts)[0], teacher.model.config.layers - 1
     states = unit(np.vstack([token_states(teacher, [x], layer)[1][0][1:-1] for x in ids]))
@@ -103,9 +104,14 @@ def test_states_are_summed_by_piece_and_centred(model_folder):
     np.testing.assert_allclose(found["sums"], expected, atol=1e-4)
 
 
-def test_a_teacher_with_layers_reads_a_few_pairs_and_only_once(folder, model_folder, monkeypatch):
-    read, real = [], lessons.read_in_context
-    monkeypatch.setattr(lessons, "read_in_context", lambda *x: read.append(len(x[0])) or real(*x))
+def test_a_teacher_with_layers_encodes_a_few_pairs_and_only_once(folder, model_folder, monkeypatch):
+    encoded = []
+
+    def count_and_encode(texts, *rest):
+        encoded.append(len(texts))
+        return encode_and_sum_states(texts, *rest)
+
+    monkeypatch.setattr(student_text, "encode_and_sum_states", count_and_encode)
     given = {
         "init": model_folder,
         "pairs": [f"en-de={write_pairs(folder / 'few.tsv', PAIRS[:300])}"],
@@ -118,8 +124,21 @@ def test_a_teacher_with_layers_reads_a_few_pairs_and_only_once(folder, model_fol
         )
         for _ in range(2)
     )
-    assert sorted(read) == pytest.approx([30, 30, 98], abs=3)
+    assert sorted(encoded) == pytest.approx([30, 30, 98], abs=3)
     np.testing.assert_array_equal(first, again)
+
+
+def test_an_unfinished_student_refuses_another_teacher_or_other_settings(folder, student):
+    text = {"mono": [f"en={write_pairs(folder / 'short.txt', [pair[:1] for pair in UNSEEN])}"]}
+    distil(folder, "unfinished", prepare_only=True, **text)
+    # The cached embeddings are those of the first teacher.
+    with pytest.raises(UserError, match="its starting model differs"):
+        labse_jax.train("distil.gin", folder / "unfinished", init=student, **text)
+
+    distil(folder, "unfinished", "Distilling.epochs = 1", **text)
+    shutil.rmtree(folder / "unfinished" / "model")
+    with pytest.raises(UserError, match=r"Distilling\.margin was 0\.3"):
+        distil(folder, "unfinished", "Distilling.epochs = 1", "Distilling.margin = 0.1", **text)
 
 
 @pytest.mark.peers

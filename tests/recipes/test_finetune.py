@@ -13,10 +13,11 @@ from labse_jax.model_folders.reader import load_model
 from labse_jax.model_folders.vocabulary_edits import Pieces
 from labse_jax.model_folders.writer import save_model
 from labse_jax.models.encoder import init_params
-from labse_jax.recipes.finetune.familiarity import familiarity
-from labse_jax.recipes.finetune.new_pieces import distinctive_pieces, overused_pieces
-from labse_jax.recipes.finetune.ngram_rows import Ngrams
-from labse_jax.recipes.finetune.word_links import link_counts
+from labse_jax.recipes.finetune.familiarity import measure_familiarity
+from labse_jax.recipes.finetune.new_subwords import choose_distinctive_subwords
+from labse_jax.recipes.finetune.ngram_embeddings import SubwordNgrams
+from labse_jax.recipes.finetune.old_subwords import find_overused_subwords
+from labse_jax.recipes.finetune.word_alignment import expected_alignment_counts
 from labse_jax.tokens.tokenizer import RESERVED, Tokenizer
 from tests.processes import run_command
 from tests.samples import cipher_pairs, letter_tokenizer, tiny_config, write_pairs
@@ -57,7 +58,7 @@ def test_a_new_language_is_learnt_and_the_old_vectors_do_not_move(folder):
     lines = (folder / "rows" / "metrics.jsonl").read_text().splitlines()
     distances = [row["anchor_distance"] for row in map(json.loads, lines) if "loss" in row]
     assert distances[-1] < 0.8 * distances[0]
-    # The saved rows are the sums that training saw.
+    # The saved embeddings are the sums that training saw.
     encoder = SentenceEncoder.load(folder / "rows", "float32")
     known, new = (encoder.encode(list(side)) for side in zip(*PAIRS, strict=True))
     assert 1 - np.diag(encoder.similarity(known, new)).mean() == pytest.approx(
@@ -94,7 +95,7 @@ def test_with_replay_the_layers_train_too(folder):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("has_room", [True, False])
-def test_many_languages_are_learnt_at_once_or_told_that_they_lack_pieces(folder, has_room):
+def test_many_languages_are_learnt_at_once_or_told_that_they_lack_subwords(folder, has_room):
     other = write_pairs(folder / "other.tsv", [(known, new[::-1].upper()) for known, new in PAIRS])
     workdir = folder / f"many_{has_room}"
     _, log = run_command(
@@ -156,7 +157,7 @@ def test_each_recipe_names_the_other_for_a_language_that_suits_that_one(tmp_path
     }
     ignorant = {text: random.normal(size=64) for text in perfect}
     half_known = {text: perfect[text] + 0.8 * ignorant[text] for text in perfect}
-    for vectors, adds_pieces, expected, advice in (
+    for vectors, adds_subwords, expected, advice in (
         (half_known, True, 0.6, ""),
         (perfect, True, 1, "use adapt.gin"),
         (ignorant, False, 0, "use finetune.gin"),
@@ -165,80 +166,88 @@ def test_each_recipe_names_the_other_for_a_language_that_suits_that_one(tmp_path
     ):
         caplog.clear()
         model = SimpleNamespace(embed=lambda texts, x=vectors: [np.array([*map(x.get, texts)])])
-        assert familiarity(group, Reading(), model, adds_pieces) == pytest.approx(expected, abs=0.1)
+        assert measure_familiarity(group, Reading(), model, adds_subwords) == pytest.approx(
+            expected, abs=0.1
+        )
         assert advice in caplog.text and bool(advice) == bool(caplog.text)
 
 
-def test_links_find_a_lexicon_whatever_the_word_order():
+def test_word_alignment_finds_a_lexicon_whatever_the_word_order():
     random = np.random.default_rng(0)
     left = [random.integers(0, 30, random.integers(1, 9)) for _ in range(400)]
-    links = link_counts(left, [random.permutation(ids) + 30 for ids in left], 60).toarray()
+    links = expected_alignment_counts(
+        left, [random.permutation(ids) + 30 for ids in left], 60
+    ).toarray()
     assert links[:30].argmax(axis=1).tolist() == [*range(30, 60)]
     assert links[:30].max(axis=1).sum() > 0.9 * links.sum()
 
 
-def test_only_old_pieces_that_the_text_overuses_and_nothing_protects_are_retrained():
+def test_only_old_subwords_that_the_text_overuses_and_nothing_protects_are_retrained():
     tokenizer = Tokenizer.from_pieces([*RESERVED, "a", "水", *(f"w{n}" for n in range(1, 2001))])
     # By Zipf's law, 1,000 words hold the 100th 0.8 times and the 1,000th 0.08 times.
     counts = {"a": 690, "w100": 4, "w1000": 4, "w1500": 101, "w1999": 1, "水": 200}
-    # Much text in other languages hides no piece, and a few words are evidence of none.
+    # Much text in other languages hides no subword, and a few words are evidence of none.
     for others in ([], [{"a": 1000}] * 9, [{"w50": 2}]):
-        # The pairs outweigh the replayed text in one piece, and not in the other.
+        # The pairs outweigh the replayed text in one subword, and not in the other.
         protected = {"w1000": 3, "w1500": 102}
         languages = [counts, *others]
-        chosen = overused_pieces(tokenizer, Pieces(tokenizer), languages, 10, counts, protected)
+        chosen = find_overused_subwords(
+            tokenizer, Pieces(tokenizer), languages, 10, counts, protected
+        )
         assert [*map(tokenizer.piece, chosen)] == ["水", "w1000"]
 
 
-def test_a_script_without_spaces_gets_its_words_as_pieces():
+def test_a_script_without_spaces_gets_its_words_as_subwords():
     random, tokenizer = np.random.default_rng(0), letter_tokenizer()
     words = ["".join(random.choice(list("ၵၶၸၺၼၽၾႁႃႄ"), 4)) for _ in range(20)]
     phrases = {"".join(random.choice(words, 6)): 1 for _ in range(400)}
     pieces = Pieces(tokenizer)
-    added = distinctive_pieces(tokenizer, pieces, phrases, 1000, {})
+    added = choose_distinctive_subwords(tokenizer, pieces, phrases, 1000, {})
     extended = pieces.tokenizer_with(range(tokenizer.size), added)
     (ids,) = extended.ids(["".join(words)])
     assert len({extended.piece(index).removeprefix("##") for index in ids} & {*words}) >= 15
 
 
-def test_fitted_rows_find_a_cipher_and_reach_an_unseen_form_of_a_word():
+def test_fitted_ngrams_find_a_cipher_and_reach_an_unseen_form_of_a_word():
     random = np.random.default_rng(0)
     table = random.normal(size=(20, 32)).astype(np.float32)
     words = ["".join(random.choice(list("abcdefghijklmnop"), 6)) for _ in range(20)]
-    ngrams = Ngrams(words + [f"{word.title()}en" for word in words])
+    ngrams = SubwordNgrams(words + [f"{word.title()}en" for word in words])
     sentences = [random.integers(0, 20, 5) for _ in range(300)]
     pairs = ((ids, ids + 20) for ids in sentences)
-    rows = ngrams.piece_rows(ngrams.fitted_rows(pairs, table, np.arange(20, 60)))
+    rows = ngrams.compose(ngrams.fit_embeddings(pairs, table, np.arange(20, 60)))
     assert (rows @ table.T).argmax(axis=1).tolist() == [*range(20)] * 2
 
 
-def test_new_pieces_cover_unseen_words_and_leave_protected_ones_as_they_were():
+def test_new_subwords_cover_unseen_words_and_leave_protected_ones_as_they_were():
     tokenizer, protected = letter_tokenizer(), ["tamarind", "azure"]
     pieces, counts = Pieces(tokenizer), {"tam": 9, "azul": 9, "ixeddem": 1, "txeddemḍ": 1}
-    added = distinctive_pieces(tokenizer, pieces, counts, 100, dict.fromkeys(protected, np.inf))
+    added = choose_distinctive_subwords(
+        tokenizer, pieces, counts, 100, dict.fromkeys(protected, np.inf)
+    )
     extended = pieces.tokenizer_with(range(tokenizer.size), added)
     assert extended.ids(protected) == tokenizer.ids(protected)
     cuts = [[*map(extended.piece, ids)] for ids in extended.ids(["azul", "nxeddemḍ"])]
     assert cuts == [["azul"], ["n", "##xeddem", "##ḍ"]]
-    assert len(distinctive_pieces(tokenizer, pieces, counts, 3, {})) == 3
+    assert len(choose_distinctive_subwords(tokenizer, pieces, counts, 3, {})) == 3
 
 
-def test_a_word_is_one_piece_though_its_new_letter_only_starts_words():
+def test_a_word_is_one_token_though_its_new_letter_only_starts_words():
     tokenizer = letter_tokenizer()
     pieces = Pieces(tokenizer)
-    added = distinctive_pieces(tokenizer, pieces, {"Ɣer": 2}, 100, {})
+    added = choose_distinctive_subwords(tokenizer, pieces, {"Ɣer": 2}, 100, {})
     extended = pieces.tokenizer_with(range(tokenizer.size), added)
     assert [*map(extended.piece, extended.ids(["Ɣer"])[0])] == ["Ɣer"]
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_no_new_piece_is_outweighed_by_the_protected_words_that_use_it(seed):
+def test_no_new_subword_is_outweighed_by_the_protected_words_that_use_it(seed):
     random, tokenizer = np.random.default_rng(seed), letter_tokenizer()
     words = ["".join(random.choice(list("abc"), random.integers(2, 9))) for _ in range(600)]
     counts = {word: random.integers(1, 6) for word in words[:300]}
     protected = {word: random.choice([0.5, 2, np.inf]) for word in words[300:]}
     pieces = Pieces(tokenizer)
-    added = distinctive_pieces(tokenizer, pieces, counts, 1000, protected)
+    added = choose_distinctive_subwords(tokenizer, pieces, counts, 1000, protected)
     extended = pieces.tokenizer_with(range(tokenizer.size), added)
     cuts = {word: {*map(extended.piece, extended.ids([word])[0])} for word in protected}
     harm = {x: sum(protected[word] for word in cuts if x in cuts[word]) for x in added}

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from labse_jax import SentenceEncoder
-from labse_jax.data.groups import lot
-from labse_jax.data.shards import Prepared, read_shard
+from labse_jax.data.shards import PreparedGroup, read_shard
+from labse_jax.data.splitting import hash_fraction
 from labse_jax.model_folders.reader import load_model
-from labse_jax.recipes.encoder.hard_negatives import Families, nearest_strangers
+from labse_jax.recipes.encoder.hard_negatives import TranslationFamilies, nearest_non_translations
 from tests.processes import Command, run_command
 from tests.samples import TINY_GIN, cipher_pairs, write_pairs
 
@@ -27,14 +27,14 @@ def test_families_are_what_chains_of_pairs_connect(seed):
     pairs = np.random.default_rng(seed).integers(0, 150, (60, 2)).astype(str).tolist()
     expected = plain_families(pairs)
     texts = list(expected)
-    labels = Families(np.vectorize(lot)(pairs)).of(texts)
+    labels = TranslationFamilies(np.vectorize(hash_fraction)(pairs)).labels_of(texts)
     for text, label in zip(texts, labels, strict=True):
         assert {texts[at] for at in np.flatnonzero(labels == label)} == expected[text]
 
 
-def test_a_pool_with_too_few_strangers_leaves_places_empty():
+def test_a_pool_with_too_few_non_translations_leaves_places_empty():
     pool, families = np.array([[1, 0], [0.8, 0.6], [0, 1.0]]), np.array([7, 7, 2])
-    found = nearest_strangers(pool[[0, 2]], pool, (families[[0, 2]], families), 3)
+    found = nearest_non_translations(pool[[0, 2]], pool, families[[0, 2]], families, 3)
     assert found.tolist() == [[2, -1, -1], [1, 0, -1]]
 
 
@@ -59,20 +59,24 @@ def test_an_averaging_network_learns_and_mines_the_nearest_non_translations(tmp_
     assert result["after"] > result["before"] + 20
 
     family_of = plain_families(pairs)
-    targets = sorted({target for source, target in pairs if lot(source) >= 0.1})
+    targets = sorted({target for source, target in pairs if hash_fraction(source) >= 0.1})
     tokenizer = load_model(f"{tmp_path}/hard").tokenizer
     texts = list(family_of)
     text_of = dict(zip(map(tuple, tokenizer.first_ids(texts, 62)), texts, strict=True))
     cosines = SentenceEncoder.load(tmp_path / "dan", "float32").similarity(texts, targets)
-    for path, size in Prepared.read(f"{tmp_path}/hard/data/en-de").shards("train"):
+    for path, size in PreparedGroup.read(f"{tmp_path}/hard/data/en-de").shards("train"):
         shard = read_shard(path)
         for row in range(size):
             source = text_of[tuple(shard["source"][row])]
             mined = [text_of[tuple(shard[f"negative_{at}"][row])] for at in range(3)]
             own = dict(zip(targets, cosines[texts.index(source)], strict=True))
-            strangers = sorted(own[text] for text in targets if text not in family_of[source])
+            non_translations = sorted(
+                own[text] for text in targets if text not in family_of[source]
+            )
             assert len({*mined} - family_of[source]) == 3
-            np.testing.assert_allclose([own[text] for text in mined], strangers[:-4:-1], atol=1e-5)
+            np.testing.assert_allclose(
+                [own[text] for text in mined], non_translations[:-4:-1], atol=1e-5
+            )
 
     other = Command(*command[:-1], f"--miner={tmp_path}/hard", *bindings)
     assert "its miner differs" in other.finish(None)[1]

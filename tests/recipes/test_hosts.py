@@ -11,7 +11,7 @@ import orbax.checkpoint as ocp
 import pytest
 
 from labse_jax import SentenceEncoder
-from labse_jax.data.groups import lot
+from labse_jax.data.splitting import hash_fraction
 from labse_jax.tokens.tokenizer import Tokenizer
 from labse_jax.training.checkpoints import saved_steps
 from labse_jax.training.metrics import read_metrics
@@ -53,7 +53,7 @@ def test_an_epoch_holds_every_example_once(folder):
     expected = [
         tuple(zlib.crc32(np.int32(ids).tobytes()) for ids in tokenizer.sequences(pair, 16)[0])
         for pair in PAIRS
-        if lot(pair[0]) >= 0.1
+        if hash_fraction(pair[0]) >= 0.1
     ]
     sizes = json.loads((folder / "two/data/en-de/manifest.json").read_text())["shard_sizes"]
     seen = []

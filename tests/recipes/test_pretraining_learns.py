@@ -6,7 +6,7 @@ import jax
 import numpy as np
 import pytest
 
-from labse_jax.data.shards import Prepared, read_shard
+from labse_jax.data.shards import PreparedGroup, read_shard
 from labse_jax.model_folders.reader import load_model
 from labse_jax.objectives.masked_words import MaskedWords
 from labse_jax.sharding.layout import Layout
@@ -72,7 +72,7 @@ def assert_clearly_lower(name, losses, others):
 
 
 def test_mlm_beats_a_unigram_model_and_tlm_reads_the_translation(trained):
-    model, data = load_model(str(trained)), Prepared.read(f"{trained}/data/en-fr")
+    model, data = load_model(str(trained)), PreparedGroup.read(f"{trained}/data/en-fr")
     english, french = map(model.tokenizer.ids, zip(*data.held_out, strict=True))
     assert len(english) > 500
 

@@ -39,7 +39,7 @@ def test_a_killed_run_ends_on_the_same_bits_also_across_a_stacking_boundary(trai
 @pytest.mark.long
 def test_two_hosts_lose_only_the_steps_since_the_last_checkpoint(train, tmp_path):
     """LABSE_JAX_KILLS sets how often a worker is killed. Every other kill comes during a save."""
-    kills, chance = int(os.environ.get("LABSE_JAX_KILLS", "2")), random.Random(0)
+    kills, generator = int(os.environ.get("LABSE_JAX_KILLS", "2")), random.Random(0)
     bindings = ["Run.stages = ['rank']", f"Ranking.steps = {30 * kills + 100}"]
     command = (*train, *(f"--gin_bindings={binding}" for binding in bindings), "--workdir")
     for host in start_hosts(*command, tmp_path / "alone"):
@@ -50,8 +50,8 @@ def test_two_hosts_lose_only_the_steps_since_the_last_checkpoint(train, tmp_path
         hosts[0].wait_until(lambda saved=saved: newest(killed, "rank") > saved)
         if kill % 2:
             hosts[0].wait_until(lambda: any(killed.glob("checkpoints/rank/*tmp*")))
-        time.sleep(chance.random() * (0.05 if kill % 2 else 0.5))
-        chance.shuffle(hosts)
+        time.sleep(generator.random() * (0.05 if kill % 2 else 0.5))
+        generator.shuffle(hosts)
         hosts[0].kill()
         time.sleep(0.3)
         hosts[1].kill()

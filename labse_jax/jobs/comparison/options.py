@@ -1,4 +1,4 @@
-"""What `compare` takes and gives."""
+"""The options and the result of `compare`."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -11,7 +11,14 @@ from labse_jax.jobs.flags import Flag, Options
 
 @dataclass(frozen=True)
 class Comparison:
-    """Each entry has a value for every run, or None where a run has no such thing."""
+    """Several runs side by side. Each list has a value for every run, or None if it has none.
+
+    Attributes:
+        runs: The work directories.
+        settings: The settings in which the runs differ, by gin name.
+        inputs: The text and models in which they differ. Equal contents have the same version.
+        results: The last step, and the results on held-out text.
+    """
 
     runs: list[str]
     settings: dict[str, list[Any]]
@@ -19,22 +26,29 @@ class Comparison:
     results: dict[str, list[Any]]
 
     def as_json(self) -> Any:
+        """Returns all attributes, for `--json`."""
         return dataclasses.asdict(self)
 
-    def _table(self, entries: dict[str, list[Any]], decimals: str) -> str:
-        """A row for each run, of which there may be many."""
-        cells = {
-            key: [f"{x:{decimals}}" if isinstance(x, float) else x for x in values]
-            for key, values in entries.items()
-        }
-        rows = [{"run": n} | {k: cells[k][at] for k in cells} for at, n in enumerate(self.runs)]
-        return plain_table(rows, literal_header=True)
-
     def __str__(self) -> str:
-        opening = "The runs have the same settings and text.\n\n" * (len(self.runs) > 1)
-        if differences := self.settings | self.inputs:
-            opening = f"What differs\n{self._table(differences, 'g')}\n\n"
-        return f"{opening}Results on held-out text\n{self._table(self.results, '.2f')}"
+        parts = []
+        differences = self.settings | self.inputs
+        if differences:
+            parts.append(f"What differs\n{self._format_table(differences, 'g')}")
+        elif len(self.runs) > 1:
+            parts.append("The runs have the same settings and text.")
+        parts.append(f"Results on held-out text\n{self._format_table(self.results, '.2f')}")
+        return "\n\n".join(parts)
+
+    def _format_table(self, columns: dict[str, list[Any]], float_format: str) -> str:
+        """Formats the columns with a row for each run, since there may be many runs."""
+        rows = []
+        for index, run in enumerate(self.runs):
+            row = {"run": run}
+            for name, values in columns.items():
+                value = values[index]
+                row[name] = format(value, float_format) if isinstance(value, float) else value
+            rows.append(row)
+        return plain_table(rows, literal_header=True)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""What `train` takes and gives."""
+"""The options and the result of `train`."""
 
 import os
 import shlex
@@ -14,7 +14,18 @@ from labse_jax.jobs.shared_options import BeamOptions, GinOptions, TextOptions
 
 @dataclass(frozen=True)
 class Trained:
-    """`model` and `curves` are paths. There is no model after `prepare_only`."""
+    """The result of a training run.
+
+    Attributes:
+        workdir: The run's work directory.
+        model: The folder of the trained model, or None after `prepare_only`.
+        curves: The picture of the learning curves, if any metrics were logged.
+        held_out: The results on held-out text: a row for each language pair, objective or term.
+        examples: A few held-out sentences, with what the model retrieves for them.
+        summary: The results as text. It is empty on every host but the first.
+        translates: Whether the model is a translation model, and not a sentence encoder.
+        moved: After a start from `init`, the cosines between the old and the new embeddings.
+    """
 
     workdir: str
     model: str | None = None
@@ -28,22 +39,31 @@ class Trained:
     def __str__(self) -> str:
         if not (self.model and self.summary):
             return ""
-        lines = ["", self.summary]
-        if self.examples:
-            lines.append("\nHeld-out sentences, and what the model retrieves for them")
+        return "\n".join(["", self.summary, *self._format_examples(), *self._format_next_steps()])
+
+    def _format_examples(self) -> list[str]:
+        """Returns two lines for each example: the held-out sentence, and the one retrieved."""
+        if not self.examples:
+            return []
+        lines = ["\nHeld-out sentences, and what the model retrieves for them"]
         for example in self.examples:
-            verdict = ("right" if example["correct"] else "wrong").ljust(len(example["pair"]))
+            verdict = "right" if example["correct"] else "wrong"
             lines.append(f"  {example['pair']}  {printable(example['query'])}")
-            lines.append(f"  {verdict}  {printable(example['retrieved'])}")
+            lines.append(f"  {verdict:{len(example['pair'])}}  {printable(example['retrieved'])}")
+        return lines
+
+    def _format_next_steps(self) -> list[str]:
+        """Returns lines that say where the model is, and give a command that uses it."""
         curves = f", and its curves are in {self.curves}" if self.curves else ""
-        lines.append(f"\nThe model is in {self.model}{curves}. Try:")
-        command, model = os.environ.get("LABSE_JAX_COMMAND", "labse-jax"), shlex.quote(self.model)
+        lines = [f"\nThe model is in {self.model}{curves}. Try:"]
+        command = os.environ.get("LABSE_JAX_COMMAND", "labse-jax")
+        model = shlex.quote(str(self.model))
         if self.translates:
             lines.append(f"  {command} translate INPUT.txt --model {model} --output translated.txt")
         else:
             lines.append("  printf 'Open the file\\nOuvrir le fichier\\n' > lines.txt")
             lines.append(f"  {command} embed lines.txt --model {model} --output lines.npy")
-        return "\n".join(lines)
+        return lines
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +73,9 @@ class TrainOptions(BeamOptions, TextOptions, GinOptions, Options[Trained]):
     workdir: Annotated[str, Flag("where the run lives: a folder or gs://")]
     replay: Annotated[
         Sequence[str],
-        Flag("for finetune.gin and adapt.gin: text that must stay as it is; repeatable", "P"),
+        Flag(
+            "for finetune.gin and adapt.gin: text whose embeddings must not move; repeatable", "P"
+        ),
     ] = ()
     validation: Annotated[
         Sequence[str], Flag("your development pairs, which choose the checkpoint; repeatable", "P")
@@ -62,7 +84,7 @@ class TrainOptions(BeamOptions, TextOptions, GinOptions, Options[Trained]):
         Sequence[str], Flag("for translate_big.gin: the pairs of the second phase; repeatable", "P")
     ] = ()
     miner: Annotated[
-        str | None, Flag("for Ranking.hard_negatives: the model that finds them", "MODEL")
+        str | None, Flag("for Ranking.hard_negatives: the model that mines them", "MODEL")
     ] = None
     prepare_only: Annotated[bool, Flag("stop once the vocabulary and shards are ready")] = False
     pod: Annotated[bool, Flag("join the other workers of a TPU slice")] = False
@@ -73,6 +95,7 @@ class TrainOptions(BeamOptions, TextOptions, GinOptions, Options[Trained]):
     host_index: Annotated[int | None, Flag("with --coordinator: this one, from 0")] = None
 
     def check(self) -> None:
+        """Requires the three flags for several hosts together, and a host index in range."""
         given = [value is not None for value in (self.coordinator, self.hosts, self.host_index)]
         require(all(given) or not any(given), "--coordinator, --hosts and --host_index go together")
         require(
@@ -81,7 +104,7 @@ class TrainOptions(BeamOptions, TextOptions, GinOptions, Options[Trained]):
         )
 
     def claim_process(self) -> None:
+        """Has the allocator keep freed memory, which must precede any library's first thread."""
         from labse_jax.hardware.process import keep_freed_memory
 
-        # Before any library has started its threads.
         keep_freed_memory()

@@ -1,1 +1,1 @@
-"""`translate`."""
+"""The `translate` command."""

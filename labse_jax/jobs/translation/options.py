@@ -1,4 +1,4 @@
-"""What `translate` takes."""
+"""The options of `translate`."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -20,7 +20,9 @@ class TranslateOptions(Options[Table]):
     references: Annotated[
         Sequence[str], Flag("report BLEU and chrF against these translations; repeatable", "FILE")
     ] = ()
-    beams: Annotated[int, Flag("hypotheses to keep for each sentence", low=1, high=64)] = 4
+    beams: Annotated[
+        int, Flag("the beam size: hypotheses to keep for each sentence", low=1, high=64)
+    ] = 4
     length_penalty: Annotated[float, Flag("higher favours longer translations", low=0, high=5)] = (
         1.0
     )

@@ -1,1 +1,1 @@
-"""`vocab`."""
+"""The `vocab` commands."""

@@ -1,4 +1,4 @@
-"""What the `vocab` commands take and give."""
+"""The options and the results of the `vocab` commands."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -11,6 +11,8 @@ from labse_jax.model_folders.hub import DEFAULT_MODEL
 
 @dataclass(frozen=True)
 class WrittenVocabulary:
+    """The tokenizer or model that was written to `output`, and its number of subwords."""
+
     output: str
     pieces: int
 
@@ -23,24 +25,25 @@ class LearnOptions(BeamOptions, TextOptions, Options[WrittenVocabulary]):
     """Learn a cased WordPiece vocabulary."""
 
     output: Annotated[str, Flag("the tokenizer.json to write")]
-    size: Annotated[int, Flag("most pieces")] = 32000
+    size: Annotated[int, Flag("most subwords")] = 32000
     smoothing: Annotated[float, Flag("the exponent on each language's share; 1 is none")] = 0.3
 
     def check(self) -> None:
+        """Requires the size and the smoothing exponent to be in range."""
         require(self.size >= 16, "--size must be at least 16")
         require(0 <= self.smoothing <= 1, "--smoothing must be from 0 to 1")
 
 
 @dataclass(frozen=True, kw_only=True)
 class MeasureOptions(TextOptions, Options[Table]):
-    """Unknown rate, token length and sentence length by language."""
+    """Measure the unknown-token rate, token length and sentence length of each language."""
 
     model: ModelName = DEFAULT_MODEL
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrimOptions(TextOptions, Options[WrittenVocabulary]):
-    """Keep only the pieces that the text needs."""
+    """Keep only those of a model's subwords that the text needs."""
 
     output: Annotated[str, Flag("a new folder for the model")]
     model: ModelName = DEFAULT_MODEL
@@ -48,9 +51,10 @@ class TrimOptions(TextOptions, Options[WrittenVocabulary]):
 
 @dataclass(frozen=True, kw_only=True)
 class ExtendOptions(TrimOptions):
-    """Add pieces for the text's language or script."""
+    """Add subwords for the text's language or script to a model."""
 
-    size: Annotated[int, Flag("most pieces to add")] = 8000
+    size: Annotated[int, Flag("most subwords to add")] = 8000
 
     def check(self) -> None:
+        """Requires a positive size."""
         require(self.size > 0, "--size must be at least 1")

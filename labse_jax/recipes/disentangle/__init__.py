@@ -1,1 +1,1 @@
-"""Trains a meaning head."""
+"""Trains a meaning head: an affine map that removes the language from a frozen encoder's output."""

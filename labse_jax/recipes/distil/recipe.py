@@ -1,14 +1,16 @@
-"""Trains a static table on pairs, or on a teacher's vectors, starting from the teacher's words."""
+"""Trains a static student to rank translations first, or the teacher's embedding of a sentence.
+
+A token's embedding is `weight * (feature @ projection + correction)`. Its feature comes from the
+teacher and its weight from its frequency, while the projection and the corrections are learnt.
+"""
 
 import math
-import time
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from labse_jax.config.settings import Distilling
-from labse_jax.errors import UserError, require
+from labse_jax.errors import require
 from labse_jax.inference.text_embedder import TextEmbedder
 from labse_jax.model_folders.model import Model
 from labse_jax.model_folders.static import static_model
@@ -16,135 +18,206 @@ from labse_jax.model_folders.weights import release_pages
 from labse_jax.models.encoder import Params
 from labse_jax.models.unit_vectors import unit_rows
 from labse_jax.objectives.distilling import Distiller
-from labse_jax.recipes.context import Context, Planned, fetch
-from labse_jax.recipes.disentangle.pair_vectors import Counted
-from labse_jax.recipes.distil.piece_rows import PieceRows
-from labse_jax.recipes.distil.text import Batches, Lesson, lesson_of
-from labse_jax.recipes.outcome import Outcome, StudentOutcome
+from labse_jax.recipes.context import Context, StagePlan, from_devices, require_start
+from labse_jax.recipes.distil.batches import StudentStream, UsedTokens
+from labse_jax.recipes.distil.evaluation import compare_with_teacher
+from labse_jax.recipes.distil.text import CachedTeacher, StudentText, read_student_text
+from labse_jax.recipes.distil.token_features import TokenFeatures
+from labse_jax.recipes.outcome import GroupSummary, Outcome, StudentOutcome
 from labse_jax.training.interfaces import Position
 from labse_jax.training.loop import TrainingStage
 from labse_jax.training.optimizer import Schedule
 
-# A piece that makes up this share of the text counts half (Arora and others, 2017).
-_COMMON = 2e-3
+_NEEDS_START = "a student needs a teacher"
+# A token that makes up this share of the text has the weight 1/2. Set by judgement, near the 1e-3
+# of Arora et al.
+_SIF_SMOOTHING = 2e-3
+# Set by judgement.
+_WARMUP_FRACTION = 0.05
+# A bound on memory: the tokens or the sentences whose vectors are computed at once.
 _ROWS_AT_ONCE = 32768
 
 
-def _teacher(start: Model | None) -> Model:
-    if start is None:
-        raise UserError("a student needs a teacher: give --init MODEL")
-    return start
-
-
-def _embedder(context: Context, settings: Distilling, teacher: Model) -> TextEmbedder:
-    return TextEmbedder(teacher, "int8" if settings.teacher_in_int8 else context.run.precision)
-
-
-def _objective(context: Context, settings: Distilling, teacher: Model, rows: int) -> Distiller:
-    context.per_group("Distilling.batch_size", settings.batch_size)
-    widths = min(settings.width, teacher.config.width), teacher.config.width
-    batch = settings.batch_size, settings.length
-    return Distiller(
-        rows, *widths, teacher.config.dimension, *batch, settings.margin, settings.scale
-    )
-
-
-def planned(context: Context, settings: Distilling, start: Model | None) -> dict[str, Planned]:
-    teacher = _teacher(start)
-    objective = _objective(context, settings, teacher, teacher.config.vocab_size)
-    return {"distil": Planned(objective, None, {})}
+def plan_stages(
+    context: Context, settings: Distilling, start: Model | None
+) -> dict[str, StagePlan]:
+    """Builds the student's objective as if every token occurred, without reading any text."""
+    teacher = require_start(start, _NEEDS_START)
+    objective = _build_objective(context, settings, teacher, teacher.config.vocab_size)
+    return {"distil": StagePlan(objective, None, {})}
 
 
 def check(context: Context, settings: Distilling, start: Model | None) -> None:
+    """Refuses flags and settings that distillation cannot use."""
     require(context.groups, "a student learns from --pairs, --mono or both")
     require(not context.corpus.replay, "a student takes no --replay")
     require(not context.beam, "a student's text is read in one process; drop --beam")
-    planned(context, settings, start)
+    plan_stages(context, settings, start)
 
 
-def prepare_text(context: Context, settings: Distilling, start: Model | None) -> list[Lesson]:
-    teacher = _embedder(context, settings, _teacher(start))
-    return [
-        lesson_of(group, context.corpus, teacher, settings, f"{context.workdir}/vectors")
-        for group in context.groups
-    ]
+def prepare_text(context: Context, settings: Distilling, start: Model | None) -> list[StudentText]:
+    """Tokenises each group, and caches the teacher's embeddings and hidden states on disk."""
+    model = require_start(start, _NEEDS_START)
+    teacher = CachedTeacher(
+        _teacher_embedder(context, settings, model),
+        f"{context.workdir}/vectors",
+        with_states=settings.studied_pairs > 0 and model.config.layers > 1,
+    )
+    return [read_student_text(group, context.corpus, settings, teacher) for group in context.groups]
 
 
 def run(context: Context, settings: Distilling, start: Model | None) -> Outcome:
-    teacher, lessons = _teacher(start), prepare_text(context, settings, start)
-    table = teacher.params["table"]
-    counts = sum(np.bincount(x.indices, minlength=len(table)) for y in lessons for x in y.sides)
-    weights = np.asarray(_COMMON / (_COMMON + counts / np.sum(counts)), np.float32)
-    used = np.flatnonzero(counts)
-    rows_of = PieceRows(table, used, [path for lesson in lessons for path in lesson.studied])
-    rows, places = rows_of(used), np.cumsum(np.greater(counts, 0)) - 1
-    objective = _objective(context, settings, teacher, len(used))
-    mixing = objective.teacher_dimension, context.corpus.temperature, context.run.seed
-    batches = Batches(lessons, places, rows, weights[used], settings, *mixing)
+    """Trains a static student by additive-margin ranking, and compares it with its teacher."""
+    teacher = require_start(start, _NEEDS_START)
+    texts = prepare_text(context, settings, start)
+    counts = _count_tokens(texts, len(teacher.params["table"]))
+    weights = _smooth_inverse_frequency(counts)
+    used_ids = np.flatnonzero(counts)
+    state_files = [path for text in texts for path in text.state_files]
+    features = TokenFeatures(teacher.params["table"], used_ids, state_files)
+    used = UsedTokens(
+        used_ids, np.cumsum(counts > 0) - 1, features.features_of(used_ids), weights[used_ids]
+    )
+    objective = _build_objective(context, settings, teacher, len(used_ids))
+    dimension = teacher.config.dimension
 
-    def begin() -> tuple[Params, Position]:
-        from_rows = rows_of.axes(rows, weights[used], objective.width)
+    def initialize() -> tuple[Params, Position]:
+        """Returns zero corrections, a PCA projection, and the teacher's rotation onto it."""
+        projection = features.principal_axes(used.features, used.weights, objective.width)
         params = {
-            "table": np.zeros((len(used), objective.width), np.float32),
-            "from_rows": from_rows,
-            "from_vectors": _from_vectors(lessons, batches, from_rows),
+            "table": np.zeros((len(used_ids), objective.width), np.float32),
+            "from_rows": projection,
+            "from_vectors": _fit_teacher_rotation(texts, used, projection, dimension),
         }
-        return context.place(params), {}
+        return context.to_devices(params), {}
 
-    examples = settings.epochs * sum(lesson.size for lesson in lessons)
-    steps = math.ceil(examples / settings.batch_size)
-    rates = settings.learning_rate, settings.table_learning_rate
-    stage = TrainingStage("distil", objective, Schedule(steps, *rates, 0.05, 0), batches)
-    learnt = fetch(context.train(stage, begin)[0], len(used))
-    own = np.empty((len(table), objective.width), np.float32)
-    for at in range(0, len(table), _ROWS_AT_ONCE):
-        some = np.arange(at, min(at + _ROWS_AT_ONCE, len(table)))
-        own[some] = rows_of(some) @ learnt["from_rows"]
-        release_pages(table)
-    own[used] += learnt["table"]
-    own *= weights[:, None]
-    student = static_model(own, teacher.tokenizer)
-    groups = [Counted(*lesson[:3]) for lesson in lessons]
-    embedders = [
-        TextEmbedder(student, context.run.precision),
-        _embedder(context, settings, teacher),
-    ]
-    return StudentOutcome(
-        student, groups, [_compared(x, embedders) for x in lessons if x.held_out[1:]]
+    stream = StudentStream(
+        texts, used, settings, dimension, context.corpus.temperature, context.run.seed
+    )
+    stage = TrainingStage("distil", objective, _build_schedule(settings, texts), stream)
+    trained = from_devices(context.train(stage, initialize)[0], len(used_ids))
+    student = _export_student(teacher, features, trained, used_ids, weights)
+    return _evaluate(context, settings, texts, student, teacher)
+
+
+def _teacher_embedder(context: Context, settings: Distilling, teacher: Model) -> TextEmbedder:
+    """Loads the teacher for inference, in int8 if the settings ask, or else the run's precision."""
+    return TextEmbedder(teacher, "int8" if settings.teacher_in_int8 else context.run.precision)
+
+
+def _build_objective(
+    context: Context, settings: Distilling, teacher: Model, used_tokens: int
+) -> Distiller:
+    """Builds the student's ranking objective, with a trained correction for so many tokens."""
+    context.replica_batch_size("Distilling.batch_size", settings.batch_size)
+    return Distiller(
+        used_tokens,
+        min(settings.width, teacher.config.width),
+        teacher.config.width,
+        teacher.config.dimension,
+        settings.batch_size,
+        settings.length,
+        settings.margin,
+        settings.scale,
     )
 
 
-def _from_vectors(lessons: Sequence[Lesson], batches: Batches, from_rows: np.ndarray) -> np.ndarray:
-    """The rotation that brings the teacher's vectors closest to the untrained student's."""
-    joint = np.zeros((batches.teacher_dimension, from_rows.shape[1]), np.float32)
-    for lesson in (lesson for lesson in lessons if len(lesson.teacher)):
-        some = np.arange(0, lesson.size, -(-lesson.size // _ROWS_AT_ONCE))
-        counts = lesson.sides[0][some][:, np.flatnonzero(np.diff(batches.places, prepend=-1))]
-        own = unit_rows(counts @ (batches.weights[:, None] * batches.rows @ from_rows))
-        joint += lesson.teacher.take(some).T @ (own - own.mean(axis=0))
-    left, _, right = np.linalg.svd(joint, full_matrices=False)
+def _build_schedule(settings: Distilling, texts: Sequence[StudentText]) -> Schedule:
+    """Builds an Adam schedule with the steps for `Distilling.epochs` passes over the text."""
+    examples = settings.epochs * sum(text.size for text in texts)
+    return Schedule(
+        math.ceil(examples / settings.batch_size),
+        settings.learning_rate,
+        settings.table_learning_rate,
+        _WARMUP_FRACTION,
+        weight_decay=0,
+    )
+
+
+def _count_tokens(texts: Sequence[StudentText], vocab_size: int) -> np.ndarray:
+    """Counts how often each token id occurs in all training text, as [vocab_size]."""
+    counts = np.zeros(vocab_size, np.int64)
+    for text in texts:
+        for side in text.sides:
+            counts += np.bincount(side.indices, minlength=vocab_size)
+    return counts
+
+
+def _smooth_inverse_frequency(counts: np.ndarray) -> np.ndarray:
+    """Computes each token's SIF weight, `a / (a + relative frequency)` (Arora et al., 2017)."""
+    return np.asarray(_SIF_SMOOTHING / (_SIF_SMOOTHING + counts / counts.sum()), np.float32)
+
+
+def _fit_teacher_rotation(
+    texts: Sequence[StudentText], used: UsedTokens, projection: np.ndarray, teacher_dimension: int
+) -> np.ndarray:
+    """Finds the rotation of the teacher's sentence embeddings onto the untrained student's.
+
+    It solves the orthogonal Procrustes problem by an SVD, on an evenly spaced sample of each
+    monolingual text. Pairs have no embeddings from the teacher.
+
+    Args:
+        texts: The training text.
+        used: The tokens that occur in it.
+        projection: [teacher width, width], the student's initial projection of token features.
+        teacher_dimension: The size of the teacher's sentence embeddings.
+
+    Returns:
+        A [teacher dimension, width] matrix with orthonormal columns.
+    """
+    covariance = np.zeros((teacher_dimension, projection.shape[1]), np.float32)
+    for text in texts:
+        if text.group.is_parallel:
+            continue
+        sample = np.arange(0, text.size, math.ceil(text.size / _ROWS_AT_ONCE))
+        counts = text.sides[0][sample][:, used.ids]
+        student = unit_rows(counts @ (used.weights[:, None] * used.features @ projection))
+        covariance += text.teacher_embeddings.take(sample).T @ (student - student.mean(axis=0))
+    left, _, right = np.linalg.svd(covariance, full_matrices=False)
     return left @ right
 
 
-def _compared(lesson: Lesson, embedders: Sequence[TextEmbedder]) -> dict[str, Any]:
-    """In plain text, the sentence to find is the one that the teacher has nearest."""
-    texts, sides = [text for row in lesson.held_out for text in row], len(lesson.languages)
-    nearest, rates = [], []
-    for embedder in embedders:
-        # The first call compiles.
-        embedder.embed(texts[:64])
-        start = time.perf_counter()
-        vectors = unit_rows(embedder.embed(texts)[0])
-        rates.append(round(len(texts) / (time.perf_counter() - start)))
-        cosines = vectors[::sides] @ vectors[sides - 1 :: sides].T
-        nearest.append((cosines - 2 * np.eye(len(cosines)) * (sides == 1)).argmax(axis=1))
-    right = nearest[1] if sides == 1 else np.arange(len(lesson.held_out))
-    student, teacher = (100 * float(np.mean(found == right)) for found in nearest)
-    return {
-        "text": lesson.name,
-        "held_out": len(lesson.held_out),
-        "student": student,
-        "teacher": teacher,
-        "student_per_second": rates[0],
-        "teacher_per_second": rates[1],
-    }
+def _export_student(
+    teacher: Model,
+    features: TokenFeatures,
+    trained: Params,
+    used_ids: np.ndarray,
+    weights: np.ndarray,
+) -> Model:
+    """Builds the static model, by projecting every token's feature and adding its correction.
+
+    Args:
+        teacher: Gives the vocabulary.
+        features: Gives every token's feature vector.
+        trained: The projection `from_rows`, and the corrections `table`.
+        used_ids: The tokens that have a correction.
+        weights: [vocab_size] SIF weights, which are multiplied into the embeddings.
+    """
+    vocab_size = len(weights)
+    embeddings = np.empty((vocab_size, trained["table"].shape[1]), np.float32)
+    for start in range(0, vocab_size, _ROWS_AT_ONCE):
+        token_ids = np.arange(start, min(start + _ROWS_AT_ONCE, vocab_size))
+        embeddings[token_ids] = features.features_of(token_ids) @ trained["from_rows"]
+        release_pages(teacher.params["table"])
+    embeddings[used_ids] += trained["table"]
+    embeddings *= weights[:, None]
+    return static_model(embeddings, teacher.tokenizer)
+
+
+def _evaluate(
+    context: Context,
+    settings: Distilling,
+    texts: Sequence[StudentText],
+    student: Model,
+    teacher: Model,
+) -> StudentOutcome:
+    """Compares student and teacher on each group that has at least two held-out rows."""
+    student_embedder = TextEmbedder(student, context.run.precision)
+    teacher_embedder = _teacher_embedder(context, settings, teacher)
+    results = [
+        compare_with_teacher(text, student_embedder, teacher_embedder)
+        for text in texts
+        if len(text.held_out) > 1
+    ]
+    groups = [GroupSummary(text.group.name, text.group.languages, text.size) for text in texts]
+    return StudentOutcome(student, groups, results)

@@ -1,1 +1,1 @@
-"""The paper's recipe: pretraining and ranking."""
+"""The LaBSE paper's recipe: MLM and TLM pretraining, and then translation ranking."""

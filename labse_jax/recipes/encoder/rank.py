@@ -1,11 +1,11 @@
-"""Translation ranking."""
+"""Builds the objective, schedule and batches of translation ranking (Feng et al., 2022)."""
 
 from collections.abc import Sequence
 
 from labse_jax.config.settings import Ranking
 from labse_jax.data import tasks
-from labse_jax.data.shards import SIDES, Prepared, negative_columns
-from labse_jax.data.streams import PairStream, rows_needed
+from labse_jax.data.shards import SIDES, PreparedGroup, negative_columns
+from labse_jax.data.streams import PairStream, packed_rows_needed
 from labse_jax.errors import require
 from labse_jax.models.config import EncoderConfig
 from labse_jax.objectives.ranking import RankingObjective
@@ -15,33 +15,50 @@ from labse_jax.tokens.tokenizer import Tokenizer
 from labse_jax.training.optimizer import Schedule
 
 
-def plan(
+def build_objective(
     context: Context,
     settings: Ranking,
     config: EncoderConfig,
-    shares: Sequence[tuple[Prepared, float]] = (),
-) -> tuple[RankingObjective, Schedule]:
-    """Rows are sized from the text's lengths; with no text, every sentence gets a whole row."""
+    group_shares: Sequence[tuple[PreparedGroup, float]] = (),
+) -> RankingObjective:
+    """Builds the additive-margin softmax objective, with the static shape of its batches.
+
+    Args:
+        context: The run.
+        settings: The batch size, margin, scale and negatives.
+        config: The encoder's architecture.
+        group_shares: Each language pair with its sampling probability. Their sentence lengths set
+            the number of packed rows. Without them, every sentence gets a row of its own.
+    """
     require_length("Ranking.length", settings.length, config)
-    per_device = context.per_group("Ranking.batch_size", settings.batch_size)
-    pairs = min(settings.chunk_size or per_device, per_device)
+    replica_pairs = context.replica_batch_size("Ranking.batch_size", settings.batch_size)
+    chunk_pairs = min(settings.chunk_size or replica_pairs, replica_pairs)
     require(
-        per_device % pairs == 0,
-        f"Ranking.chunk_size = {pairs} must divide the {per_device} pairs of one device",
+        replica_pairs % chunk_pairs == 0,
+        f"Ranking.chunk_size = {chunk_pairs} must divide the {replica_pairs} pairs of one device",
     )
-    sides = *SIDES, *["target"] * settings.hard_negatives
-    rows = rows_needed(shares, sides, pairs, settings.length) if shares else len(sides) * pairs
-    shape = PairShape(per_device // pairs, pairs, rows, settings.length)
-    gather = settings.negatives == "global"
+    # A hard negative is another pair's target, and has a target's length.
+    sides = [*SIDES, *["target"] * settings.hard_negatives]
+    if group_shares:
+        rows = packed_rows_needed(group_shares, sides, chunk_pairs, settings.length)
+    else:
+        rows = len(sides) * chunk_pairs
+    shape = PairShape(replica_pairs // chunk_pairs, chunk_pairs, rows, settings.length)
+    gather_negatives = settings.negatives == "global"
     return RankingObjective(
         config,
         context.layout,
         shape,
         settings.margin,
         settings.scale,
-        gather,
+        gather_negatives,
         settings.hard_negatives,
-    ), Schedule(
+    )
+
+
+def build_schedule(settings: Ranking) -> Schedule:
+    """Builds ranking's AdamW schedule: a linear warm-up, and a linear decay to zero."""
+    return Schedule(
         settings.steps,
         settings.learning_rate,
         settings.table_learning_rate,
@@ -50,20 +67,18 @@ def plan(
     )
 
 
-def wire(
+def build_objective_and_stream(
     context: Context,
     settings: Ranking,
     config: EncoderConfig,
     tokenizer: Tokenizer,
-    pairs: Sequence[Prepared],
-) -> tuple[RankingObjective, Schedule, PairStream]:
+    pairs: Sequence[PreparedGroup],
+) -> tuple[RankingObjective, PairStream]:
+    """Builds the ranking objective sized for `pairs`, and their temperature-sampled batches."""
     negatives = settings.hard_negatives
     mixture = tasks.ranking_mixture(pairs, tokenizer, context.corpus.temperature, negatives)
-    sides = *SIDES, *negative_columns(negatives)
-    reading = context.reading(mixture, settings.length)
-    objective, schedule = plan(context, settings, config, reading.group_shares())
-    return (
-        objective,
-        schedule,
-        PairStream(reading, context.host_groups, objective.shape, tokenizer.pad_id, sides),
-    )
+    spec = context.mixture_spec(mixture, settings.length)
+    objective = build_objective(context, settings, config, spec.group_shares())
+    sides = (*SIDES, *negative_columns(negatives))
+    stream = PairStream(spec, context.host_replicas, objective.shape, tokenizer.pad_id, sides)
+    return objective, stream

@@ -1,24 +1,28 @@
-"""The paper's recipe: a vocabulary, pretraining and ranking, or one of the last two alone."""
+"""The LaBSE recipe: a vocabulary, pretraining and ranking, or one of the last two alone."""
 
 import dataclasses
 import logging
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import numpy as np
 
 from labse_jax.config.settings import Pretraining, Ranking
-from labse_jax.data.shards import Prepared, token_ids
+from labse_jax.data.shards import PreparedGroup, token_featurizer
 from labse_jax.errors import require
 from labse_jax.model_folders.model import Model
 from labse_jax.model_folders.weights import joined_rows, release_pages
 from labse_jax.models.config import EncoderConfig
 from labse_jax.models.encoder import Params
-from labse_jax.recipes.context import Context, Planned, fetch
-from labse_jax.recipes.damage import check_rate
-from labse_jax.recipes.encoder import pretrain, rank
-from labse_jax.recipes.encoder.hard_negatives import POOL_ROWS, WithNegatives
+from labse_jax.objectives.ranking import RankingObjective
+from labse_jax.recipes.context import Context, StagePlan, from_devices
+from labse_jax.recipes.drift import warn_of_high_learning_rate
+from labse_jax.recipes.encoder import rank
+from labse_jax.recipes.encoder.hard_negatives import POOL_ROWS, HardNegativeFeaturizer
+from labse_jax.recipes.encoder.pretrain import Pretrainer, plan_stacking_stages
 from labse_jax.recipes.held_out import HeldOutRetrieval
-from labse_jax.recipes.outcome import MaskedOutcome, Outcome, accuracy_before, retrieval_outcome
-from labse_jax.recipes.preparation import prepare, prepare_on_beam, run_tokenizer
-from labse_jax.recipes.rows_in_use import renumbering, rows_in_use
+from labse_jax.recipes.outcome import MaskedOutcome, Outcome, baseline_accuracy, evaluate_retrieval
+from labse_jax.recipes.preparation import prepare_shards, prepare_shards_on_beam, prepare_tokenizer
+from labse_jax.recipes.used_tokens import choose_trained_tokens, compact_row_index
 from labse_jax.tokens.tokenizer import Tokenizer
 from labse_jax.training.interfaces import Position
 from labse_jax.training.loop import TrainingStage
@@ -27,25 +31,40 @@ from labse_jax.training.step import random_params
 log = logging.getLogger(__name__)
 
 
-class Phases(NamedTuple):
+class EncoderSettings(NamedTuple):
+    """The two sections of the settings that this recipe reads."""
+
     pretraining: Pretraining
     ranking: Ranking
 
 
-def planned(context: Context, settings: Phases, start: Model | None) -> dict[str, Planned]:
+class EncoderText(NamedTuple):
+    """The run's tokenizer, the architecture with its vocabulary size, and the shards."""
+
+    config: EncoderConfig
+    tokenizer: Tokenizer
+    groups: list[PreparedGroup]
+
+
+def plan_stages(
+    context: Context, settings: EncoderSettings, start: Model | None
+) -> dict[str, StagePlan]:
+    """Builds the objective of each stacking stage and of ranking, without reading any text."""
     file = context.vocabulary.file
-    size = Tokenizer.read(file).size if file else context.vocabulary.size
-    config = context.encoder_config(size, start)
-    stages: dict[str, Any] = {}
+    vocab_size = Tokenizer.read(file).size if file else context.vocabulary.size
+    config = _encoder_config(context, vocab_size, start)
+    plans = {}
     if "pretrain" in context.run.stages:
-        stages |= pretrain.plan(context, settings.pretraining, config)
+        for stage in plan_stacking_stages(context, settings.pretraining, config):
+            plans[stage.name] = StagePlan(stage.objective, stage.schedule.steps, {})
     if "rank" in context.run.stages:
-        stages["rank"] = rank.plan(context, settings.ranking, config)
-    return {name: Planned(o, schedule.steps, {}) for name, (o, schedule) in stages.items()}
+        objective = rank.build_objective(context, settings.ranking, config)
+        plans["rank"] = StagePlan(objective, settings.ranking.steps, {})
+    return plans
 
 
-def check(context: Context, settings: Phases, start: Model | None) -> None:
-    """Finds settings that do not go together, before any work."""
+def check(context: Context, settings: EncoderSettings, start: Model | None) -> None:
+    """Refuses flags and settings that pretraining or ranking cannot use; warns of risky ones."""
     require(not context.corpus.replay, "--replay is for finetune.gin and adapt.gin")
     require(
         not (start and context.vocabulary.file), "--init has its vocabulary; drop Vocabulary.file"
@@ -58,85 +77,153 @@ def check(context: Context, settings: Phases, start: Model | None) -> None:
         )
         if settings.ranking.negatives == "local" and context.layout.groups == 1:
             log.warning("On one device all negatives are local; JAX_NUM_CPU_DEVICES=8 makes more")
-    planned(context, settings, start)
+    plan_stages(context, settings, start)
     if start and "pretrain" in context.run.stages:
-        check_rate("Pretraining.learning_rates", settings.pretraining.learning_rates[-1])
+        learning_rate = settings.pretraining.learning_rates[-1]
+        warn_of_high_learning_rate("Pretraining.learning_rates", learning_rate)
     if start and "rank" in context.run.stages:
-        check_rate("Ranking.learning_rate", settings.ranking.learning_rate)
+        warn_of_high_learning_rate("Ranking.learning_rate", settings.ranking.learning_rate)
 
 
-def prepare_text(
-    context: Context, settings: Phases, start: Model | None
-) -> tuple[EncoderConfig, Tokenizer, list[Prepared]]:
-    tokenizer = start.tokenizer if start else run_tokenizer(context)
-    config = context.encoder_config(tokenizer.size, start)
-    used = [g for g in context.groups if len(g.languages) == 2 or "pretrain" in context.run.stages]
-    limit = config.max_positions - 2
-    mined = [g for g in used if len(g.languages) == 2 and settings.ranking.miner]
+def prepare_text(context: Context, settings: EncoderSettings, start: Model | None) -> EncoderText:
+    """Learns or takes over the vocabulary, and writes shards, with hard negatives if wanted."""
+    tokenizer = start.tokenizer if start else prepare_tokenizer(context)
+    config = _encoder_config(context, tokenizer.size, start)
+    # [CLS] and [SEP] take two positions.
+    max_tokens = config.max_positions - 2
+    groups = list(context.groups)
+    if "pretrain" not in context.run.stages:
+        groups = [group for group in groups if group.is_parallel]
+    mined = []
+    if settings.ranking.miner:
+        mined = [group for group in groups if group.is_parallel]
     if context.beam:
-        plain = [group for group in used if group not in mined]
-        prepare_on_beam(context, plain, tokenizer, limit)
-    featurize = token_ids(tokenizer, limit)
-    with_negatives = WithNegatives(
+        not_mined = [group for group in groups if group not in mined]
+        prepare_shards_on_beam(context, not_mined, tokenizer, max_tokens)
+    featurize = token_featurizer(tokenizer, max_tokens)
+    featurize_with_negatives = HardNegativeFeaturizer(
         featurize, mined, context.corpus, settings.ranking, context.run.precision
     )
-    prepared = [
-        prepare(context, group, with_negatives, POOL_ROWS)
-        if group in mined
-        else prepare(context, group, featurize)
-        for group in used
-    ]
-    return config, tokenizer, prepared
+    prepared = []
+    for group in groups:
+        if group in mined:
+            prepared.append(prepare_shards(context, group, featurize_with_negatives, POOL_ROWS))
+        else:
+            prepared.append(prepare_shards(context, group, featurize))
+    return EncoderText(config, tokenizer, prepared)
 
 
-def run(context: Context, settings: Phases, start: Model | None) -> Outcome:
-    config, tokenizer, prepared = prepare_text(context, settings, start)
-    max_length = start.max_length if start else config.max_positions
+def run(context: Context, settings: EncoderSettings, start: Model | None) -> Outcome:
+    """Trains an encoder by MLM and TLM, by translation ranking, or by both in that order."""
+    text = prepare_text(context, settings, start)
+    if "rank" in context.run.stages:
+        return _run_ranking(context, settings, text, start)
+    pretrainer = _build_pretrainer(context, settings, text)
+    params = pretrainer.train(start)
+    model = _export_model(params, text, start, trained_tokens=None)
+    return MaskedOutcome(model, text.groups, pretrainer.held_out_results(params))
 
-    if "rank" not in context.run.stages:
-        pretrainer = pretrain.Pretrainer(context, settings.pretraining, config, tokenizer, prepared)
-        params = pretrainer.run(start)
-        model = Model(config, fetch(params, config.vocab_size), tokenizer, max_length)
-        return MaskedOutcome(model, prepared, pretrainer.held_out_table(params))
 
-    pairs = [group for group in prepared if len(group.languages) == 2]
+def _run_ranking(
+    context: Context, settings: EncoderSettings, text: EncoderText, start: Model | None
+) -> Outcome:
+    """Trains translation ranking, and measures held-out retrieval before and after.
+
+    If the run has both stages, pretraining runs first, unless ranking has a checkpoint already.
+    """
+    ranking = settings.ranking
     pretrains = "pretrain" in context.run.stages
-    whole = settings.ranking.whole_table
-    rows = rows_in_use(context, pairs, start, whole) if start and not pretrains else None
-    trained, frozen = config, {}
-    if rows is not None:
-        trained = dataclasses.replace(config, vocab_size=len(rows))
-        frozen = context.place({"renumbering": renumbering(rows, config.vocab_size)})
-    objective, schedule, stream = rank.wire(context, settings.ranking, trained, tokenizer, pairs)
+    pairs = [group for group in text.groups if group.is_parallel]
+    trained_tokens = None
+    if start and not pretrains:
+        trained_tokens = choose_trained_tokens(context, pairs, start, ranking.whole_table)
+    config, frozen = _restrict_vocabulary(context, text.config, trained_tokens)
+    objective, stream = rank.build_objective_and_stream(
+        context, ranking, config, text.tokenizer, pairs
+    )
     retrieval = HeldOutRetrieval(
-        pairs, context.validation, tokenizer, settings.ranking.length, context.layout, objective
+        pairs, context.validation, text.tokenizer, ranking.length, context.layout, objective
     )
 
-    def untrained() -> Params:
-        if start is None:
-            return random_params(objective, context.layout, context.run.seed)
-        table = start.params["table"] if rows is None else start.params["table"][rows]
-        placed = context.place({"table": table, "encoder": start.params["encoder"]})
-        release_pages(start.params["table"])
-        return placed
+    def measure_baseline() -> dict[str, float]:
+        """Measures held-out retrieval with the weights that the run starts from."""
+        params = _starting_params(context, objective, start, trained_tokens)
+        return retrieval.accuracies(frozen | params)
 
-    def begin() -> tuple[Params, Position]:
+    def initialize() -> tuple[Params, Position]:
+        """Returns the starting weights, or pretrains and returns those without the MLM head."""
         if not pretrains:
-            return untrained(), {}
-        params = pretrain.Pretrainer(
-            context, settings.pretraining, config, tokenizer, prepared
-        ).run(start)
-        return {name: params[name] for name in ("table", "encoder")}, {}
+            return _starting_params(context, objective, start, trained_tokens), {}
+        pretrained = _build_pretrainer(context, settings, text).train(start)
+        return {name: pretrained[name] for name in ("table", "encoder")}, {}
 
-    before = accuracy_before(context, lambda: retrieval.accuracies(frozen | untrained()))
-    watched = retrieval.watched if start or context.validation else {}
-    best = context.best_weights("rank", watched, bool(start) and retrieval.is_telling)
+    baseline = baseline_accuracy(context.workdir, measure_baseline)
+    best = None
+    if start or context.validation:
+        from_start = start is not None and retrieval.is_reliable
+        best = context.best_weights_tracker("rank", retrieval.metric_weights, from_start)
+    schedule = rank.build_schedule(ranking)
     stage = TrainingStage("rank", objective, schedule, stream, retrieval.metrics, frozen, best)
-    params, _ = context.train(stage, begin)
-    weights = fetch(params, trained.vocab_size)
-    if start and rows is not None:
-        table = joined_rows(start.params["table"])
-        table[rows] = weights["table"]
-        weights["table"] = table
-    model = Model(config, weights, tokenizer, max_length)
-    return retrieval_outcome(model, prepared, before, retrieval, frozen | params)
+    params, _ = context.train(stage, initialize)
+    model = _export_model(params, text, start, trained_tokens)
+    return evaluate_retrieval(model, text.groups, baseline, retrieval, frozen | params)
+
+
+def _encoder_config(context: Context, vocab_size: int, start: Model | None) -> EncoderConfig:
+    """Returns the starting model's architecture, or else that of the `Encoder` settings."""
+    return context.encoder_config_of(start) if start else context.new_encoder_config(vocab_size)
+
+
+def _build_pretrainer(context: Context, settings: EncoderSettings, text: EncoderText) -> Pretrainer:
+    """Sets up MLM and TLM pretraining on the run's shards."""
+    return Pretrainer(context, settings.pretraining, text.config, text.tokenizer, text.groups)
+
+
+def _restrict_vocabulary(
+    context: Context, config: EncoderConfig, trained_tokens: np.ndarray | None
+) -> tuple[EncoderConfig, Params]:
+    """Shrinks the architecture's embedding matrix to `trained_tokens`, unless that is None.
+
+    Returns:
+        The architecture to train, and the frozen parameter that maps token ids to its rows.
+    """
+    if trained_tokens is None:
+        return config, {}
+    row_index = compact_row_index(trained_tokens, config.vocab_size)
+    frozen = context.to_devices({"renumbering": row_index})
+    return dataclasses.replace(config, vocab_size=len(trained_tokens)), frozen
+
+
+def _starting_params(
+    context: Context,
+    objective: RankingObjective,
+    start: Model | None,
+    trained_tokens: np.ndarray | None,
+) -> Params:
+    """Returns sharded random weights, or the starting model's with only the trained embeddings."""
+    if start is None:
+        return random_params(objective, context.layout, context.run.seed)
+    embeddings = start.params["table"]
+    if trained_tokens is not None:
+        embeddings = embeddings[trained_tokens]
+    params = context.to_devices({"table": embeddings, "encoder": start.params["encoder"]})
+    release_pages(start.params["table"])
+    return params
+
+
+def _export_model(
+    params: Params, text: EncoderText, start: Model | None, trained_tokens: np.ndarray | None
+) -> Model:
+    """Gathers the trained weights from the devices into a model with a full embedding matrix.
+
+    If only `trained_tokens` were trained, the other tokens keep the starting model's embeddings.
+    """
+    if start and trained_tokens is not None:
+        weights = from_devices(params, len(trained_tokens))
+        embeddings = joined_rows(start.params["table"])
+        embeddings[trained_tokens] = weights["table"]
+        weights["table"] = embeddings
+    else:
+        weights = from_devices(params, text.config.vocab_size)
+    max_length = start.max_length if start else text.config.max_positions
+    return Model(text.config, weights, text.tokenizer, max_length)

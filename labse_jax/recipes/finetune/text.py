@@ -1,187 +1,163 @@
-"""Prepares fine-tuning's text: the pieces to train, and shards with each sentence's anchor."""
+"""Prepares fine-tuning's shards, in which each sentence has an anchor embedding to move towards.
 
-import functools
-import heapq
+A pair's source is the language that the model knows, and its target is the new one. The anchor is
+the starting model's embedding of the source.
+"""
+
+import itertools
 import logging
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from labse_jax import storage
 from labse_jax.config.settings import Finetuning
-from labse_jax.data.groups import Group, lot
 from labse_jax.data.ragged import Columns, Ragged
-from labse_jax.data.shards import MANIFEST, Preparation, Prepared
-from labse_jax.data.word_counts import WordCounts
+from labse_jax.data.shards import (
+    ANCHOR,
+    MANIFEST,
+    Featurize,
+    PreparedGroup,
+    ShardWriter,
+    read_shard,
+)
+from labse_jax.data.splitting import hash_fraction
 from labse_jax.display.progress import progress_bar
-from labse_jax.errors import require
-from labse_jax.formats.reading import Reading
 from labse_jax.formats.source_rows import Texts
-from labse_jax.formats.sources import parse_either
-from labse_jax.inference.text_embedder import TextEmbedder
 from labse_jax.model_folders.model import Model
-from labse_jax.model_folders.vocabulary_edits import Pieces, extended
 from labse_jax.recipes.context import Context
-from labse_jax.recipes.finetune.familiarity import familiarity
-from labse_jax.recipes.finetune.new_pieces import distinctive_pieces, overused_pieces
-from labse_jax.recipes.preparation import count_words, min_shards, prepare, reading_of
+from labse_jax.recipes.corpus_reading import new_reading
+from labse_jax.recipes.finetune.replay import sample_replay_sentences
+from labse_jax.recipes.finetune.starting_model import StartingModel
+from labse_jax.recipes.finetune.subword_choice import SubwordChoice, load_or_choose_subwords
+from labse_jax.recipes.preparation import min_shard_count, prepare_shards
 from labse_jax.sharding import hosts
-from labse_jax.tokens.tokenizer import RESERVED, Tokenizer
 
-FORMAT = 2
-OTHER_CUT = "other_cut"
-_KNOWN = "the known side"
-_COMMON_COUNT = 3.5
+# The column with the segmentation of the target that training does not use.
+OTHER_SEGMENTATION = "other_cut"
 
 log = logging.getLogger(__name__)
 
 
-class FinetuneText:
-    """`trained` has the ids of the pieces to train, new and old, and `spellings` their text."""
+class FinetuneText(NamedTuple):
+    """What fine-tuning has made before its first step.
 
-    def __init__(self, context: Context, settings: Finetuning, start: Model) -> None:
-        self._context, self._settings, self._start = context, settings, start
-        self._pieces = Pieces(start.tokenizer)
-        self._tokenizers: dict[tuple[str, ...], Tokenizer] = {(): start.tokenizer}
-        path = f"{context.workdir}/vocabulary/new_pieces.json"
-        hosts.once(path, lambda: storage.write_json(path, {"format": FORMAT, **self._choose()}))
-        record = storage.read_versioned(path, FORMAT)
-        added, retrained = record["pieces"], record.get("retrained", [])
-        log.info("Training %s new and %s old pieces", f"{len(added):,}", f"{len(retrained):,}")
-        self.has_map: bool = record["format"] > 1
-        self.familiarity: dict[str, float] = record.get("familiarity", {})
-        self.model = extended(start, self._pieces, added)
-        new_ids = range(start.tokenizer.size, self.model.tokenizer.size)
-        self.trained = np.array([*new_ids, *retrained], int)
-        self.spellings = added + [self._pieces.spellings[index] for index in retrained]
-        self._tokenizers[tuple(added)] = self.model.tokenizer
-        self._common = added[: record.get("common")]
-        self.pairs = [prepare(context, group, self._featurize) for group in context.groups]
-        self.replay = self._prepare_replay()
+    Attributes:
+        start: The starting model.
+        choice: The subwords to train.
+        model: A copy of the starting model with the new subwords.
+        pairs: The shards of each language pair.
+        replay: The shards of sentences that are their own anchors, if the layers train.
+    """
 
-    def _choose(self) -> dict[str, Any]:
-        context, settings, start = self._context, self._settings, self._start
-        adds = bool(settings.new_pieces)
-        known_well = {
-            group.name: familiarity(group, reading_of(context.corpus), self.embedder, adds)
-            for group in context.groups
-        }
-        words = count_words(context.groups, context.corpus, first_side_as=_KNOWN)
-        protected = self._replayed_words() | dict.fromkeys(words.pop(_KNOWN), np.inf)
-        counts = words.smoothed(context.vocabulary.smoothing)
-        added, retrained = {}, []
-        if adds:
-            if len(context.groups) > 1 and len(counts) > settings.new_pieces:
-                log.warning(
-                    "The languages have %s distinct words, but share %s new pieces; "
-                    "raise Finetuning.new_pieces, as finetune_many.gin does",
-                    *(f"{len(counts):,}", f"{settings.new_pieces:,}"),
-                )
-            limit, both_cases = settings.new_pieces, settings.both_cases
-            added = distinctive_pieces(
-                start.tokenizer, self._pieces, counts, limit, protected, both_cases
-            )
-        common = [piece for piece, count in added.items() if count > _COMMON_COUNT]
-        if ratio := settings.retraining_ratio:
-            own = [counter for counter in words.by_language.values() if counter]
-            retrained = overused_pieces(
-                self._with(common), self._pieces, own, ratio, counts, protected
-            )
-        require(
-            added or retrained or settings.train_layers,
-            "there is no piece to train, as the known side uses them all; "
-            "set Finetuning.train_layers = True",
-        )
-        choice = {"pieces": [*added], "common": len(common), "retrained": retrained}
-        return choice | {"familiarity": known_well}
+    start: StartingModel
+    choice: SubwordChoice
+    model: Model
+    pairs: list[PreparedGroup]
+    replay: list[PreparedGroup]
 
-    def _replayed_words(self) -> dict[str, float]:
-        """With how often the pairs must use a piece of each, for that piece to be trained."""
-        corpus, ratio = self._context.corpus, self._settings.replay_ratio
-        words, reading = WordCounts(Tokenizer.from_pieces(RESERVED)), reading_of(corpus)
-        for group in self._replay_files():
-            # Files need not name their languages, so each column counts as one.
-            names = (f"{group.name} {at}" if ratio else "" for at in range(len(group.languages)))
-            words.add(group.rows(reading), tuple(names))
-        if reading.skipped:
-            log.warning("replay: skipped %d bad row(s)", reading.skipped)
-        counts = words.smoothed(self._context.vocabulary.smoothing)
-        return {word: count * (ratio or np.inf) for word, count in counts.items()}
 
-    def _with(self, added: list[str]) -> Tokenizer:
-        """A large tokenizer takes seconds to build."""
-        if (key := tuple(added)) not in self._tokenizers:
-            old = range(self._start.tokenizer.size)
-            self._tokenizers[key] = self._pieces.tokenizer_with(old, added)
-        return self._tokenizers[key]
+def prepare_finetune_text(context: Context, settings: Finetuning, model: Model) -> FinetuneText:
+    """Chooses the subwords to train, adds the new ones to `model`, and writes shards with anchors.
 
-    @functools.cached_property
-    def embedder(self) -> TextEmbedder:
-        """The starting model, as it was."""
-        return TextEmbedder(self._start, self._context.run.precision)
+    With frozen layers no text is replayed: the choice of subwords already protects it.
+    """
+    start = StartingModel(model, context.run.precision)
+    choice = load_or_choose_subwords(context, settings, start)
+    extended_model = start.extended_with(choice.added)
+    featurize = _AnchorFeaturizer(start, choice)
+    pairs = [prepare_shards(context, group, featurize) for group in context.groups]
+    replay = []
+    if settings.train_layers:
+        replay.append(_prepare_replay_shards(context, settings.max_replay, featurize))
+    return FinetuneText(start, choice, extended_model, pairs, replay)
 
-    def _featurize(self, rows: list[Texts]) -> Columns:
-        """Half of the targets are cut without the rare pieces, as words never seen will be."""
-        known, new = map(list, zip(*rows, strict=True))
-        with progress_bar(len(rows), " sentences") as bar:
-            vectors, _ = self.embedder.embed(known, bar.update)
-        limit, tokenizer = self.model.config.max_positions - 2, self.model.tokenizer
-        cuts = zip(
-            *(x.first_ids(new, limit) for x in (tokenizer, self._with(self._common))), strict=True
-        )
-        chosen = [
-            both[:: 1 if lot(text) < 0.5 else -1] for text, both in zip(new, cuts, strict=True)
-        ]
+
+@dataclass(frozen=True)
+class _AnchorFeaturizer:
+    """Turns pairs into the columns of fine-tuning's shards."""
+
+    start: StartingModel
+    choice: SubwordChoice
+
+    def __call__(self, rows: list[Texts]) -> Columns:
+        """Tokenises both sides, and encodes each source with the starting model as its anchor."""
+        sources = [source for source, _ in rows]
+        targets = [target for _, target in rows]
+        with progress_bar(len(rows), " sentences") as progress:
+            anchors, _ = self.start.embedder().embed(sources, progress.update)
+        trained, other = self._segment_twice(targets)
         return {
-            "source": Ragged.from_ids(tokenizer.first_ids(known, limit)),
-            "target": Ragged.from_ids([first for first, _ in chosen]),
-            OTHER_CUT: Ragged.from_ids([other for _, other in chosen]),
-            "anchor": Ragged.from_lengths(
-                vectors.astype(np.float16).ravel(), [vectors.shape[1]] * len(rows)
-            ),
+            "source": Ragged.from_ids(self._token_ids(sources, self.choice.added)),
+            "target": Ragged.from_ids(trained),
+            OTHER_SEGMENTATION: Ragged.from_ids(other),
+            ANCHOR: Ragged.from_matrix(anchors.astype(np.float16)),
         }
 
-    def _prepare_replay(self) -> list[Prepared]:
-        """Sentences that are their own anchors: the user's, and the known side.
+    def _segment_twice(self, texts: list[str]) -> tuple[list[list[int]], list[list[int]]]:
+        """Tokenises texts with and without the rare new subwords, as a subword regularisation.
 
-        With frozen layers they get no training: the choice of pieces protects them.
+        Half of the texts, by hash, are trained on without them, as unseen words will be split.
+
+        Returns:
+            The segmentation of each text to train on, and the other one.
         """
-        if not self._settings.train_layers:
-            return []
-        folder = f"{self._context.workdir}/data/replay"
+        common = self.choice.added[: self.choice.common_count]
+        with_rare = self._token_ids(texts, self.choice.added)
+        without_rare = self._token_ids(texts, common)
+        trained = []
+        other = []
+        for text, full, reduced in zip(texts, with_rare, without_rare, strict=True):
+            keeps_rare = hash_fraction(text) < 0.5
+            trained.append(full if keeps_rare else reduced)
+            other.append(reduced if keeps_rare else full)
+        return trained, other
 
-        def make() -> None:
-            log.info("Embedding the text to replay")
-            reading = reading_of(corpus := self._context.corpus)
-            how = Preparation(self._featurize, 0, None, min_shards(corpus), self._context.run.seed)
-            rows = ((text, text) for text in self._replay_sample(reading))
-            how.write(folder, "replay", (), rows, reading)
+    def _token_ids(self, texts: list[str], added: list[str]) -> list[list[int]]:
+        """Tokenises texts with these subwords added, leaving room for [CLS] and [SEP]."""
+        max_tokens = self.start.model.config.max_positions - 2
+        return self.start.tokenizer_with(added).first_ids(texts, max_tokens)
 
-        hosts.once(f"{folder}/{MANIFEST}", make)
-        prepared = Prepared.read(folder)
-        log.info(
-            "replay: %s sentences, %d bad row(s) skipped",
-            f"{prepared.size:,}",
-            prepared.skipped_rows,
+
+def _prepare_replay_shards(context: Context, limit: int, featurize: Featurize) -> PreparedGroup:
+    """Writes, unless they exist, shards of about `limit` old sentences each paired with itself."""
+    folder = f"{context.workdir}/data/replay"
+
+    def write_shards() -> None:
+        """Samples the sentences to replay, and writes them with their own embeddings as anchors."""
+        log.info("Embedding the text to replay")
+        reading = new_reading(context.corpus)
+        writer = ShardWriter(
+            featurize,
+            held_out_fraction=0,
+            max_rows=None,
+            min_shards=min_shard_count(context.corpus),
+            seed=context.run.seed,
         )
-        return [prepared]
+        rows = ((text, text) for text in sample_replay_sentences(context, limit, reading))
+        writer.write(folder, "replay", (), rows, reading)
 
-    def _replay_files(self) -> list[Group]:
-        return [
-            Group(f"replay {number}", source.languages, (one,))
-            for number, source in enumerate(map(parse_either, self._context.corpus.replay), 1)
-            for one in [source.only(part) for part in source.files] or [source]
-        ]
+    hosts.once(f"{folder}/{MANIFEST}", write_shards)
+    prepared = PreparedGroup.read(folder)
+    log.info(
+        "replay: %s sentences, %d bad row(s) skipped", f"{prepared.size:,}", prepared.skipped_rows
+    )
+    return prepared
 
-    def _replay_sample(self, reading: Reading) -> Iterator[str]:
-        """An equal part from each file, so that small languages count as much as large ones."""
-        parts = [(group, slice(None)) for group in self._replay_files()]
-        parts += [(group, slice(1)) for group in self._context.groups]
-        quota = max(1, self._settings.max_replay // len(parts))
-        held_out = self._context.corpus.held_out_fraction
-        for group, sides in parts:
-            rows = (row[sides] for row in group.rows(reading) if lot(row[0]) >= held_out)
-            # Ranked by a second lot, or every file would give the same English sentences.
-            chosen = heapq.nsmallest(quota, rows, key=lambda row: lot(" ".join(row) + " "))
-            yield from list(dict.fromkeys(text for row in chosen for text in row))[:quota]
+
+def round_robin_examples(groups: Sequence[PreparedGroup]) -> Iterator[tuple[Columns, int]]:
+    """Yields a training example of each group in turn, as its shard's columns and its row there.
+
+    Any prefix therefore covers all groups evenly.
+    """
+    for examples in itertools.zip_longest(*map(_examples_of, groups)):
+        yield from filter(None, examples)
+
+
+def _examples_of(group: PreparedGroup) -> Iterator[tuple[Columns, int]]:
+    """Yields a group's training examples in order, each as its shard's columns and its row."""
+    for path, size in group.shards("train"):
+        columns = read_shard(path)
+        for row in range(size):
+            yield columns, row

@@ -1,1 +1,1 @@
-"""Trains a translation model."""
+"""Trains an encoder-decoder translation model."""

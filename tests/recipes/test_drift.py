@@ -4,27 +4,27 @@ import numpy as np
 import pytest
 
 from labse_jax import SentenceEncoder
-from labse_jax.data.shards import Prepared
-from labse_jax.recipes.damage import with_damage
+from labse_jax.data.shards import PreparedGroup
+from labse_jax.recipes.drift import add_drift_report
 from labse_jax.recipes.outcome import RetrievalOutcome
 from tests.processes import run_command
 from tests.samples import TINY_GIN, cipher_pairs, tiny_model, write_pairs
 
 
-def test_moved_vectors_and_a_lower_accuracy_are_reported(caplog):
+def test_drifted_embeddings_and_a_lower_accuracy_are_reported(caplog):
     held_out = cipher_pairs(5)
-    group = Prepared("", "en-de", ("en", "de"), [9], {}, held_out, 0)
+    group = PreparedGroup("", "en-de", ("en", "de"), [9], {}, held_out, 0)
     rows = [{"pair": "en-de", "before": 90.0, "after": 80.0}]
     start, other = tiny_model(), tiny_model(seed=1)
-    with_damage(start, RetrievalOutcome(other, [group], []))
+    add_drift_report(start, RetrievalOutcome(other, [group], []))
     del start.params["mlm_bias"]
-    same = with_damage(start, RetrievalOutcome(start, [group], []))
+    same = add_drift_report(start, RetrievalOutcome(start, [group], []))
     assert [row["least_cosine"] for row in same.moved] == pytest.approx([1] * 3, abs=1e-5)
     assert not caplog.text
-    changed = with_damage(start, RetrievalOutcome(other, [group], rows))
+    changed = add_drift_report(start, RetrievalOutcome(other, [group], rows))
     assert [row["text"] for row in changed.moved] == ["en", "de", "other languages"]
     assert "worse than --init on en-de" in caplog.text and "embed stored text" in caplog.text
-    assert f"{changed.moved[0]['mean_cosine']:.3f}" in changed.summary(True)
+    assert f"{changed.moved[0]['mean_cosine']:.3f}" in changed.format_summary(had_start=True)
 
 
 @pytest.mark.slow

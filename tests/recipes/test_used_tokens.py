@@ -11,7 +11,7 @@ from tests.samples import TINY_GIN, cipher_pairs, write_pairs
 
 
 @pytest.mark.slow
-def test_it_equals_dense_adamw_but_for_the_decay_of_unused_rows(model_folder, tmp_path):
+def test_it_equals_dense_adamw_but_for_the_decay_of_unused_embeddings(model_folder, tmp_path):
     pairs = write_pairs(tmp_path / "pairs.tsv", cipher_pairs(200))
 
     def train(name, *more):
@@ -36,9 +36,11 @@ def test_it_equals_dense_adamw_but_for_the_decay_of_unused_rows(model_folder, tm
     np.testing.assert_array_equal(unused[1], unused[0])
     assert len(unused[0]) > 60 and np.abs(unused[2]).sum() < 0.99 * np.abs(unused[0]).sum()
 
-    # As a release that always trained the whole table left it.
+    # As a release that always trained the whole embedding matrix left it.
     shutil.rmtree(tmp_path / "all/vocabulary")
     record = json.loads((tmp_path / "all/run.json").read_text())
     del record["settings"]["Ranking.whole_table"]
+    record["format"] = 1
+    record["inputs"]["starting model, in full"] = record["inputs"].pop("starting model")
     (tmp_path / "all/run.json").write_text(json.dumps(record))
     assert "resuming from step 5" in run_command(*train("all", "Ranking.steps = 6"))[1]
