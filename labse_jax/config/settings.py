@@ -411,6 +411,7 @@ class Settings:
         return self.from_bindings(self.bindings() | bindings)
 
     def _check_consistency(self) -> None:
+        """Raises a `UserError` for values that are valid alone, but do not go together."""
         require(
             self.run.stages == ("pretrain", "rank") or len(self.run.stages) == 1,
             "Run.stages is ['pretrain', 'rank'], or one stage alone",

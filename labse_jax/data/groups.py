@@ -55,6 +55,7 @@ class Group:
 
 
 def _read_rows(source: Source, reading: Reading) -> Iterator[Texts]:
+    """Reads a source's files, or its seqio task, for which alone TensorFlow is imported."""
     if not source.task:
         return read_source(source, reading)
     require_tensorflow("reading a seqio task")

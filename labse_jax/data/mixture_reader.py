@@ -195,6 +195,7 @@ class _TaskCursor:
             yield _Visit(shard, epoch, int(taken[first]))
 
     def _open_next_shard(self) -> None:
+        """Starts loading the next visit's examples in a background thread."""
         visit = next(self._visits)
         size = self._sizes[visit.shard]
         examples = _LOADING_THREADS.submit(self._load, visit)

@@ -91,6 +91,7 @@ class ShardSource(seqio.DataSource):
 
 
 def _load_shard(shard: Shard) -> Batch:
+    """Reads a shard's columns as ragged tensors, under the names of the task's features."""
     columns = read_shard(shard.path)
     return {
         feature: tf.RaggedTensor.from_row_splits(

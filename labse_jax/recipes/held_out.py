@@ -83,6 +83,7 @@ class HeldOutRetrieval:
         layout: Layout,
         objective: Any,
     ) -> None:
+        """Tokenises and packs the samples once, and warns if they hold too few pairs."""
         held_out = [PairSample(x.name, x.held_out) for x in groups if len(x.held_out) > 1]
         self.samples = [*held_out, *validation]
         deciding = validation or held_out

@@ -30,6 +30,7 @@ class Comparison:
         return dataclasses.asdict(self)
 
     def __str__(self) -> str:
+        """Formats two tables: what differs between the runs, and their held-out results."""
         parts = []
         differences = self.settings | self.inputs
         if differences:

@@ -48,6 +48,7 @@ class Plan:
         return dataclasses.asdict(self)
 
     def __str__(self) -> str:
+        """Formats the tables of memory, collectives and estimated time."""
         memory = [
             row | {"largest_array": _format_shape(row["largest_array"])} for row in self.memory
         ]

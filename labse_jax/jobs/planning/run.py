@@ -58,6 +58,7 @@ class Planner:
     """Compiles the stages of a run ahead of time, for the compile-only devices of a slice."""
 
     def __init__(self, settings: Settings, tpu: Slice) -> None:
+        """Builds the slice's mesh, and loads the starting model. "auto" precision is bfloat16."""
         if settings.run.precision == "auto":
             settings = settings.changed({"Run.precision": "bfloat16"})
         self._settings = settings

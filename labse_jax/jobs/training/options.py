@@ -37,6 +37,7 @@ class Trained:
     moved: list[dict[str, Any]] = field(default_factory=list, repr=False)
 
     def __str__(self) -> str:
+        """Formats the held-out results, some retrieved examples, and a command to try next."""
         if not (self.model and self.summary):
             return ""
         return "\n".join(["", self.summary, *self._format_examples(), *self._format_next_steps()])

@@ -17,6 +17,7 @@ class WrittenVocabulary:
     pieces: int
 
     def __str__(self) -> str:
+        """Returns nothing to print, since the log has said what was written."""
         return ""
 
 

@@ -112,7 +112,7 @@ class EpochStream:
         return math.ceil(len(self.pairs) / self.batch_size)
 
     def batches(self, position: Position) -> Iterator[tuple[Any, Position]]:
-        """Yields this host's share of each batch from `position` on, and the position after it."""
+        """Yields batches of embedded pairs from `position` on, each with the position after it."""
         done = int(position["batches"][0]) if position else 0
         while True:
             epoch, skip = divmod(done, self.steps_per_epoch)

@@ -55,7 +55,7 @@ class StudentStream:
     seed: int
 
     def batches(self, position: Position) -> Iterator[tuple[Any, Position]]:
-        """Yields this host's share of each batch from `position` on, and the position after it."""
+        """Yields batches of weighted tokens from `position` on, each with the next position."""
         first_step = int(position["batches"][0]) if position else 0
         for step in itertools.count(first_step):
             yield self._build_batch(step), {"batches": np.array([step + 1])}

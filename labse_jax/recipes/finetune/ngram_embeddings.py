@@ -137,7 +137,10 @@ class SubwordNgrams:
 
 
 def _character_ngrams(subword: str) -> list[str]:
-    """Lists a subword's text and its distinct n-grams in lower case. A space starts a word."""
+    """Lists a subword's whole text and its distinct character n-grams, all in lower case.
+
+    A subword that begins a word gets a leading space, so that prefixes have n-grams of their own.
+    """
     text = subword.removeprefix(JOINER) if subword.startswith(JOINER) else f" {subword}"
     text = text.lower()
     ngrams = [text]
