@@ -131,7 +131,7 @@ def screening(data: Path, cache: Path, precision: str) -> Rows:
         "job": "mine",
         "quality": f"F {200 * right / (len(ids) + len(true)):.1f}",
         "times_as_fast": 40 * (times[1] - times[0]) / (times[2] - times[1]),
-        "estimated_loss": facts["Lost by screening, more likely about"],
+        "estimated_loss": facts["Pairs lost by screening, estimated"],
         "loss": len(true) - right,
     }
     rated = min((data / "paracrawl-rated").glob("en-de*"))
@@ -147,7 +147,7 @@ def screening(data: Path, cache: Path, precision: str) -> Rows:
         "job": "filter",
         "quality": f"{np.mean(kept[0] == kept[1]):.1%} agree",
         "times_as_fast": seconds[0] / seconds[1],
-        "estimated_loss": facts["Others that it would decide otherwise, about"],
+        "estimated_loss": facts["Estimated disagreements with the teacher"],
         "loss": int((kept[0] != kept[1]).sum()),
     }
 

@@ -1,10 +1,11 @@
-"""What releases have offered still exists. `released.json` only grows."""
+"""`released.json` lists exactly the public names.
+
+A new name must be added to it. Taking one out breaks users, and needs a line in the changelog.
+"""
 
 import argparse
 import inspect
 import json
-
-import pytest
 
 import labse_jax
 from labse_jax.cli.main import build_parser
@@ -16,22 +17,42 @@ from tests.samples import ROOT
 RELEASED = json.loads((ROOT / "tests" / "released.json").read_text())
 
 
-@pytest.mark.parametrize("command", RELEASED["commands"])
-def test_flags_and_their_choices(command):
-    parser = build_parser()
-    for word in command.split():
-        (choice,) = (x for x in parser._actions if isinstance(x, argparse._SubParsersAction))
-        parser = choice.choices[word]
-    for flag, _, value in (x.partition("=") for x in RELEASED["commands"][command].split()):
-        action = parser._option_string_actions[flag]
-        assert not value or value in action.choices
+def _flags_by_command(parser, command=""):
+    flags = []
+    for action in parser._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            for word, child in action.choices.items():
+                yield from _flags_by_command(child, f"{command} {word}".strip())
+        elif not isinstance(action, argparse._HelpAction):
+            for flag in action.option_strings:
+                flags += [flag, *(f"{flag}={choice}" for choice in action.choices or ())]
+    if flags:
+        yield command, flags
 
 
-def test_gin_names_and_files():
-    fields = {x.__name__: set(x.__dataclass_fields__) for x in (*SECTIONS, Cleaning)}
-    for section, names in RELEASED["gin_names"].items():
-        assert set(names.split()) <= fields[section]
-    assert all((SHIPPED / name).is_file() for name in RELEASED["gin_files"].split())
+def offered():
+    functions = {name: getattr(labse_jax, name) for name in labse_jax.__all__}
+    return {
+        "commands": dict(_flags_by_command(build_parser())),
+        "gin_names": {x.__name__: [*x.__dataclass_fields__] for x in (*SECTIONS, Cleaning)},
+        "gin_files": {
+            "shipped": sorted(x.relative_to(SHIPPED).as_posix() for x in SHIPPED.rglob("*.gin"))
+        },
+        "functions": {
+            name: [*inspect.signature(function).parameters]
+            for name, function in functions.items()
+            if inspect.isfunction(function)
+        },
+    }
+
+
+def test_the_list_has_every_public_name_and_no_other():
+    found = {(kind, own, x) for kind, part in offered().items() for own in part for x in part[own]}
+    listed = {
+        (kind, own, x) for kind, part in RELEASED.items() for own in part for x in part[own].split()
+    }
+    assert not listed - found, "these were released, and are gone"
+    assert not found - listed, "add these to released.json"
 
 
 def test_python_names_and_arguments():

@@ -102,8 +102,7 @@ def test_a_stored_corpus_classifier_and_mining_run_open(cli, tmp_path, monkeypat
     classifier = Classifier.from_bytes(Path("quality.safetensors").read_bytes(), "")
     np.testing.assert_allclose(classifier.quality(list(ratings)), [*ratings.values()], atol=1e-5)
     rule = "--margin=ratio", "--threshold=1.06"
-    errors = cli("mine", "a.npy", "b.npy", "--workdir=mining", "--output=again.tsv", *rule)[2]
-    assert "Merging: reusing 2 of 2" in errors
+    assert cli("mine", "a.npy", "b.npy", "--workdir=mining", "--output=again.tsv", *rule)[0] == 0
     assert Path("again.tsv").read_bytes() == Path("mined.tsv").read_bytes() != b""
 
 

@@ -66,14 +66,3 @@ def _hash_arrays(arrays: list[np.ndarray]) -> str:
             digest.update(np.ascontiguousarray(rows, "<f4").data)
             release_pages(array)
     return digest.hexdigest()
-
-
-def sampled_digest(description: bytes, params: Params) -> str:
-    """Hashes `description` and about 256 evenly spaced rows of each array in `params`.
-
-    The earliest work directories identify their starting model by this hash alone.
-    """
-    digest = hashlib.sha256(description)
-    for array in jax.tree.leaves(params):
-        digest.update(array[:: max(1, len(array) // 256)].tobytes())
-    return digest.hexdigest()[:32]

@@ -5,7 +5,7 @@ from dataclasses import astuple, dataclass, field
 from typing import NamedTuple
 
 from labse_jax.errors import require
-from labse_jax.model_folders.digests import sampled_digest, weights_digest
+from labse_jax.model_folders.digests import weights_digest
 from labse_jax.models.config import EncoderConfig
 from labse_jax.sharding.layout import Params
 from labse_jax.tokens.tokenizer import Tokenizer
@@ -100,9 +100,3 @@ class Model:
             weights_digest(self.params, cache_key),
         )
         return hashlib.sha256(repr(description).encode()).hexdigest()[:32]
-
-    def sampled_fingerprint(self) -> str:
-        """Hashes the tokenizer and a sample of the weights, as the earliest runs recorded them."""
-        tokenizer = self.tokenizer
-        description = (tokenizer.definition, tokenizer.prompt, self.max_length, self.config.pooling)
-        return sampled_digest("\0".join(map(str, description)).encode(), self.params)

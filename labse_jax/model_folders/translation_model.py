@@ -11,7 +11,7 @@ from flax import traverse_util
 from labse_jax import __version__, storage
 from labse_jax.errors import UserError, require
 from labse_jax.model_folders import hub
-from labse_jax.model_folders.digests import sampled_digest, weights_digest
+from labse_jax.model_folders.digests import weights_digest
 from labse_jax.model_folders.tensor_files import TensorFile, write_tensors
 from labse_jax.models.config import EncoderConfig
 from labse_jax.models.translation import init_translation_params
@@ -53,10 +53,6 @@ class TranslationModel:
         """Hashes the tokenizer and all weights. Work directories record this hash."""
         description = self.pieces.definition, self.config.heads, weights_digest(self.params)
         return hashlib.sha256(repr(description).encode()).hexdigest()[:32]
-
-    def sampled_fingerprint(self) -> str:
-        """Hashes the tokenizer and a sample of the weights, as the earliest runs recorded them."""
-        return sampled_digest(self.pieces.definition, self.params)
 
 
 def save_translation_model(model: TranslationModel, path: str) -> None:

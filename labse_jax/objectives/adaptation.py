@@ -33,17 +33,15 @@ NGRAMS_IN_PIECE = 48
 _BIAS_MULTIPLIER = 20
 
 
-def mapped(rows: Any, row_map: Params | None) -> Any:
+def mapped(rows: Any, row_map: Params) -> Any:
     """Applies the residual affine map that all trained subwords share, `x + x @ weights + bias`.
 
     The map has too few parameters to memorise training pairs.
 
     Args:
         rows: [..., width] token embeddings, as a NumPy or JAX array.
-        row_map: The map's `weights` and `bias`, or None for the identity.
+        row_map: The map's `weights` and `bias`.
     """
-    if row_map is None:
-        return rows
     return rows + rows @ row_map["weights"] + _BIAS_MULTIPLIER * row_map["bias"]
 
 
@@ -69,7 +67,6 @@ class Adaptation:
         layout: The mesh.
         shape: The size of one group of a batch. It has one chunk, and one sentence for each pair.
         ngrams: The number of distinct n-grams.
-        has_map: Whether the shared map is used.
         train_layers: Whether the encoder's layers are trained too.
         margin: The additive margin of the ranking loss.
         scale: The inverse temperature of the ranking loss.
@@ -80,7 +77,6 @@ class Adaptation:
     layout: Layout
     shape: PairShape
     ngrams: int
-    has_map: bool
     train_layers: bool
     margin: float
     scale: float
@@ -107,9 +103,7 @@ class Adaptation:
         return params
 
     def neutral_map(self) -> Params:
-        """Returns the parameters that make the shared map the identity, or none without a map."""
-        if not self.has_map:
-            return {}
+        """Returns the parameters that make the shared map the identity."""
         width = self.config.width
         weights = np.zeros((width, width), np.float32)
         return {"row_map": {"weights": weights, "bias": np.zeros(width, np.float32)}}
@@ -130,7 +124,7 @@ class Adaptation:
 
         frozen = embed_tokens(self.layout, params, tokens, "float32")
         trained = frozen + params["novelty"][trained_indices, None] * from_ngrams
-        trained = mapped(trained, params.get("row_map"))
+        trained = mapped(trained, params["row_map"])
         return jnp.where(trained_indices[..., None] >= 0, trained, frozen)
 
     def loss(self, params: Params, batch: Any, key: jax.Array) -> tuple[jax.Array, dict[str, Any]]:

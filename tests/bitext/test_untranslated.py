@@ -52,3 +52,9 @@ def test_copies_and_near_copies_are_found_between_two_languages(languages):
 def test_two_editions_in_one_language_have_none(languages):
     pairs = [(DOGS, DOGS), (TRANSLATED[0][0], "The ferry departs from the port once an hour.")]
     assert not untranslated_prose(pairs, languages).any()
+
+
+def test_near_copies_are_found_where_hardly_anything_was_translated():
+    near = f"See Section 5: {DOGS}", f"Se Afsnit 5: {DOGS}"
+    pairs = [*[(DOGS, DOGS)] * 3, near, ("Example B.1.", "Eksempel B.1.")]
+    assert untranslated_prose(pairs, ("en", "da")).tolist() == [True] * 4 + [False]

@@ -36,6 +36,7 @@ def lay_out(folder, data):
     write("train.en", english)
     shutil.copy(CASES / "documents/island.docx", folder / "handbuch.docx")
     shutil.copy(CASES / "documents/island.pdf", folder / "manual.pdf")
+    shutil.copytree(ROOT / "docs/tutorial", folder / "docs/tutorial")
     write("train.de", german)
     write("eng-deu.tsv.gz", pairs)
     write(

@@ -107,12 +107,15 @@ def _is_bilingual(differing: Sequence[Pair], languages: Sequence[str]) -> bool:
 def _find_near_copies(pairs: Sequence[Pair], is_copied: np.ndarray) -> list[int]:
     """Returns the indices of the pairs whose sides share most words and are in one language.
 
-    There are none if the other pairs share many words too, as between closely related languages.
+    There are none if the other pairs share many words too, as between closely related languages,
+    unless most of the text is an exact copy.
     """
     overlaps = np.array([_word_overlap(pair) for pair in pairs])
     overlapping = np.flatnonzero(overlaps >= _NEAR_COPY_OVERLAP).tolist()
     near_copies = [index for index in overlapping if _is_in_one_language(pairs[index])]
     of_translations = np.delete(overlaps, [*near_copies, *np.flatnonzero(is_copied)])
+    if is_copied.mean() > 0.5:
+        return near_copies
     if len(of_translations) and statistics.median(of_translations) < _NEAR_COPY_OVERLAP / 2:
         return near_copies
     return []

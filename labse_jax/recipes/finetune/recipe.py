@@ -166,7 +166,6 @@ def _build_objective(
         context.layout,
         PairShape(1, sentences, rows, settings.length),
         ngram_count,
-        has_map=True,
         train_layers=settings.train_layers,
         margin=settings.margin,
         scale=settings.scale,
