@@ -25,7 +25,8 @@ from labse_jax.jobs.bitext.job import Workspace, open_workspace
 from labse_jax.jobs.bitext.options import Copies, MarginName, SearchMethod
 from labse_jax.jobs.evaluation.options import Evaluated
 from labse_jax.jobs.filtering.options import FilterSettings
-from labse_jax.jobs.filtering.steps import Verdict, judge_pairs
+from labse_jax.jobs.filtering.steps import judge_pairs
+from labse_jax.jobs.filtering.verdicts import Verdict
 from labse_jax.jobs.mining.options import MineSettings, Retrieval
 from labse_jax.jobs.mining.run import FlaggedMatch, Match, mine_texts
 from labse_jax.jobs.scoring.options import ScoreSettings

@@ -15,6 +15,16 @@ PROBES = 48
 LONGEST_GROUP = 6
 # What `filter` rejects without a model.
 Rule = Literal[
-    "empty", "duplicate", "too_long", "mojibake", "markup", "copy", "swapped", "wrong_language"
+    "empty",
+    "duplicate",
+    "too_long",
+    "mojibake",
+    "copy",
+    "markup",
+    "placeholders",
+    "addresses",
+    "swapped",
+    "wrong_language",
+    "numbers",
 ]
 RULES = get_args(Rule)

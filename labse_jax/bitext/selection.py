@@ -14,13 +14,18 @@ import regex
 
 from labse_jax.errors import UserError
 
-# Everything but letters and digits. A separator between two digits stays: 1.5 is not 15.
-_NOT_WORDING = regex.compile(r"(?:(?!(?<=\d)[.,]\d)[^\p{L}\p{M}\p{N}])+")
+# What changes a text's meaning: letters, digits, symbols (C++, $5, 5%), a mark between two digits
+# (1.5, 1-2, 1/2, 1:30), and a minus sign or decimal point before one.
+_WORDING = regex.compile(
+    r"[\p{L}\p{M}\p{N}\p{Sm}\p{Sc}%‰#&@°]+|(?<=\d)[.,:/-](?=\d)|(?<![\w.-])[.-](?=\d)"
+)
+_DASHES = regex.compile(r"[\p{Pd}−]")
 
 
 def wording(text: str) -> str:
     """Normalises a text for comparison, by dropping its case, spacing and punctuation."""
-    return _NOT_WORDING.sub("", unicodedata.normalize("NFKC", text).casefold())
+    folded = _DASHES.sub("-", unicodedata.normalize("NFKC", text).casefold())
+    return "".join(_WORDING.findall(folded))
 
 
 def is_copy(source: str, target: str) -> bool:

@@ -1,4 +1,4 @@
-"""Extracts each token's hidden state at one layer, in the same pass as the sentence embedding.
+"""Extracts each token's hidden states, in the same pass as the sentence embedding.
 
 These contextual token embeddings serve to match words across a translation pair.
 """
@@ -29,24 +29,25 @@ _WINDOW_TOKENS = 49152
 
 def _encode(
     config: EncoderConfig,
-    layer: int,
+    layers: tuple[int, ...],
     with_embeddings: bool,
     params: Params,
     token_embeddings: jax.Array,
     rows: Packed,
 ) -> Any:
-    """Computes a batch's sentence embeddings, or zeros, and its states after `layer` layers."""
-    block_name = f"layer_{layer - 1}"
+    """Computes a batch's sentence embeddings, or zeros, and its states after each of `layers`."""
+    block_names = [f"layer_{layer - 1}" for layer in layers]
     embeddings, captured = EncoderModule(config).apply(
         {"params": params},
         token_embeddings,
         rows,
-        capture_intermediates=lambda module, _: module.name == block_name,
+        capture_intermediates=lambda module, _: module.name in block_names,
     )
     if not with_embeddings:
         # Now no output depends on the later layers, so the compiler removes them.
         embeddings = jnp.zeros_like(embeddings)
-    return embeddings, captured["intermediates"]["body"][block_name]["__call__"][0]
+    blocks = captured["intermediates"]["body"]
+    return embeddings, jnp.stack([blocks[name]["__call__"][0] for name in block_names], axis=1)
 
 
 _encode_with_xla = jax.jit(_encode, static_argnums=(0, 1, 2))
@@ -59,23 +60,27 @@ class _EncodedBatch(NamedTuple):
     """A batch's outputs, which the devices may still be computing, and where its sentences are."""
 
     embeddings: jax.Array  # [groups, slots, dimension]
-    states: jax.Array  # [groups, rows, length, width]
+    states: jax.Array  # [groups, layers, rows, length, width]
     starts: np.ndarray  # [groups, slots], each sentence's flat index.
     indices: list[list[int]]  # For each group, the input index of the sentence in each used slot.
 
 
 class _TokenStateRunner(Runner):
-    """A `Runner` that also returns the hidden states of one layer."""
+    """A `Runner` that also returns the hidden states of some layers."""
 
     def encode_with_states(
-        self, sequences: Sequence[Ids], layer: int, advance: Advance, with_embeddings: bool
+        self,
+        sequences: Sequence[Ids],
+        layers: tuple[int, ...],
+        advance: Advance,
+        with_embeddings: bool,
     ) -> tuple[np.ndarray, list[np.ndarray]]:
         """Encodes sequences, and unpacks the results into input order. See `token_states`."""
         encode = _encode_with_onednn if self._uses_onednn else _encode_with_xla
 
         def start_batch(rows: Packed, indices: list[list[int]]) -> _EncodedBatch:
             embeddings, states = encode(
-                self._config, layer, with_embeddings, self._params, *self._device_inputs(rows)
+                self._config, layers, with_embeddings, self._params, *self._device_inputs(rows)
             )
             return _EncodedBatch(embeddings, states, rows.starts, indices)
 
@@ -87,9 +92,9 @@ class _TokenStateRunner(Runner):
             batch_states = np.asarray(batch.states)
             for group, indices in enumerate(batch.indices):
                 embeddings[indices] = batch_embeddings[group, : len(indices)]
-                flat_states = batch_states[group].reshape(-1, self._config.width)
+                flat_states = batch_states[group].reshape(len(layers), -1, self._config.width)
                 for index, start in zip(indices, batch.starts[group], strict=False):
-                    states[index] = flat_states[start : start + len(sequences[index])]
+                    states[index] = flat_states[:, start : start + len(sequences[index])]
                 advance(len(indices))
         return embeddings, states
 
@@ -101,28 +106,29 @@ _runners: weakref.WeakKeyDictionary[TextEmbedder, _TokenStateRunner] = weakref.W
 def token_states(
     embedder: TextEmbedder,
     sequences: Sequence[Ids],
-    layer: int,
+    layers: tuple[int, ...],
     advance: Advance = lambda _: None,
     with_embeddings: bool = True,
 ) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Computes sentence embeddings together with every token's hidden state at one layer.
+    """Computes sentence embeddings together with every token's hidden states at some layers.
 
     Args:
         embedder: Gives the model and the precision.
         sequences: Each sentence's token ids, with its start and end token.
-        layer: The number of Transformer layers after which the states are taken. It cannot be the
+        layers: The numbers of Transformer layers after which the states are taken. None can be the
             last, which may run for the `[CLS]` token alone.
         advance: A progress callback, called with the number of sequences just finished.
         with_embeddings: If false, no later layer runs, and the sentence embeddings are zeros.
 
     Returns:
-        [sequences, dimension] sentence embeddings, and each sequence's [tokens, width] states.
+        [sequences, dimension] embeddings, and each sequence's [layers, tokens, width] states.
     """
-    layers = embedder.model.config.layers
-    require(0 < layer < layers, f"token vectors need more than {layer} layer(s), not {layers}")
+    depth = embedder.model.config.layers
+    for layer in layers:
+        require(0 < layer < depth, f"token vectors need more than {layer} layer(s), not {depth}")
     if embedder not in _runners:
         _runners[embedder] = _TokenStateRunner(embedder.model, embedder.precision)
-    return _runners[embedder].encode_with_states(sequences, layer, advance, with_embeddings)
+    return _runners[embedder].encode_with_states(sequences, layers, advance, with_embeddings)
 
 
 def middle_states(embedder: TextEmbedder, texts: Sequence[str]) -> list[np.ndarray]:
@@ -135,8 +141,8 @@ def middle_states(embedder: TextEmbedder, texts: Sequence[str]) -> list[np.ndarr
         return []
     sequences, _ = embedder.tokenised(texts)
     layer = embedder.model.config.layers // 2
-    _, all_states = token_states(embedder, sequences, layer, with_embeddings=False)
-    return [states[1:-1] if len(states) > 2 else states for states in all_states]
+    _, all_states = token_states(embedder, sequences, (layer,), with_embeddings=False)
+    return [states[1:-1] if len(states) > 2 else states for (states,) in all_states]
 
 
 def paired_states(
@@ -162,11 +168,11 @@ def paired_states(
         distinct, inverse = deduplicate(tuple(side) for pair in window for side in pair)
         advance(len(window) - len(distinct) / 2)
         embeddings, states = token_states(
-            embedder, distinct, layer, lambda sentences: advance(sentences / 2)
+            embedder, distinct, (layer,), lambda sentences: advance(sentences / 2)
         )
         for sides in inverse.reshape(-1, 2):
             # Copies, because a view would keep its whole batch in memory.
-            yield embeddings[sides], [states[side].copy() for side in sides]
+            yield embeddings[sides], [states[side][0].copy() for side in sides]
         del states  # Before the next window's are computed.
 
 

@@ -77,6 +77,7 @@ class Option:
 
     @property
     def is_required(self) -> bool:
+        """Whether the option has no default."""
         return self.default is dataclasses.MISSING
 
     def checked(self, value: Any) -> Any:

@@ -105,6 +105,7 @@ class Table:
     rows: list[dict[str, Any]]
 
     def as_json(self) -> Any:
+        """Returns the rows, for `--json`."""
         return self.rows
 
     def __str__(self) -> str:

@@ -25,4 +25,4 @@ def test_states_are_those_of_a_model_that_ends_at_their_layer(monkeypatch):
     means, _ = TextEmbedder(frozen_encoder(model, 0, 1, "mean"), "float32").embed(texts)
     np.testing.assert_allclose([x.mean(axis=0) for x in states], means, atol=1e-5)
     with pytest.raises(UserError, match="more than 2 layer"):
-        token_states(embedder, sequences, 2)
+        token_states(embedder, sequences, (2,))

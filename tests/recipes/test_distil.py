@@ -98,7 +98,7 @@ def test_states_are_summed_by_token_and_centred(model_folder):
     vectors, found = encode_and_sum_states(texts, teacher, lambda _: None)
     np.testing.assert_allclose(vectors, teacher.embed(texts)[0], atol=1e-5)
     ids, layer = teacher.tokenised(texts)[0], teacher.model.config.layers - 1
-    states = unit(np.vstack([token_states(teacher, [x], layer)[1][0][1:-1] for x in ids]))
+    states = unit(np.vstack([token_states(teacher, [x], (layer,))[1][0][0, 1:-1] for x in ids]))
     pieces, states = np.concatenate([x[1:-1] for x in ids]), states - states.mean(axis=0)
     expected = [states[pieces == piece].sum(axis=0) for piece in np.unique(pieces)]
     np.testing.assert_allclose(found["sums"], expected, atol=1e-4)

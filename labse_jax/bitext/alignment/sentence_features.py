@@ -319,17 +319,19 @@ def _unaligned_features(
     target_cues: np.ndarray,
     groups: np.ndarray,
 ) -> Features:
-    """Computes the features of 1-0 and 0-1 groups, which tell a sentence without a translation."""
+    """Computes the CRF's features of 1-0 and 0-1 groups, which are sentences without a partner.
+
+    They are the similarity of the best partner that the sentence could have, and that of its
+    neighbours' best partners. Its share of letters, a missing final mark and its log length tell
+    whether it looks like a heading or a page number.
+    """
     is_source = left.size > 0
     source_sentence = source_cues[source_spans(groups)[:, 1] - 1]
     target_sentence = target_cues[target_spans(groups)[:, 1] - 1]
     sentence = np.where(is_source, source_sentence, target_sentence)
     return {
-        # How good a partner it could have, and how good the partners of its neighbours are.
         "alone_best": np.where(is_source, left.best, right.best),
         "alone_best_beside": np.where(is_source, left.best_beside, right.best_beside),
-        # Whether it looks like a heading or a page number: its share of letters, a missing final
-        # mark, and its log length.
         "alone_letters": sentence["letters"],
         "alone_bare": sentence["bare"],
         "alone_length": np.log(left.length + right.length),

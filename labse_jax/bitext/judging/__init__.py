@@ -1,1 +1,5 @@
-"""Whether a pair is a good translation: rules first, then one small learned model."""
+"""Judges sentence pairs for `filter`: by rules, and then by a small classifier.
+
+`features` turns a batch of pairs into a table, using `rules`, `text_features` and `token_evidence`.
+`scorer` adds what only the whole corpus can tell, from `corpus_statistics`, and applies `model`.
+"""

@@ -1,85 +1,115 @@
-"""Faults of a pair that need no model to see. A rule must be sure: the doubtful go to the model."""
+"""Faults of a pair that need no model to see. A rule must be sure: the doubtful go to the model.
 
-import re
+Each rule returns None if the pair passes, and otherwise what does not match, which may be nothing.
+"""
+
 from collections.abc import Callable, Collection
 
 import regex
 
-from labse_jax.bitext.judging.sides import PairSide, languages_in
+from labse_jax.bitext.judging import placeholders
+from labse_jax.bitext.judging.code_pages import words_in_wrong_code_page
+from labse_jax.bitext.judging.language_evidence import SURELY_FOREIGN
+from labse_jax.bitext.judging.pair import JudgedPair, Mismatch
 from labse_jax.bitext.selection import is_copy
 from labse_jax.corpus.mojibake import is_garbled
 
 MAX_CHARACTERS = 1500
-_NEAR_COPY = 0.8
-# Fewer words than this, names aside, do not tell a language.
-_TELLING_WORDS = 3
+# Set by judgement: a near copy shares this much of its words, of which this many are no names.
+_NEAR_COPY, _TELLING_WORDS = 0.8, 3
+# The log likelihood ratio against its own language that a side needs where there is more evidence:
+# that it shares nearly all its words with the other side, or that the other is in its language.
+_PROBABLY_FOREIGN = 3.0
 _CONTENT = regex.compile(r"[\p{L}\p{N}]")
-_NOT_LATIN = regex.compile(r"[\p{L}--\p{Latin}--\p{Common}]", regex.V1)
-_MARKUP = re.compile(
-    r"</[a-zA-Z][\w:-]*>|<[a-zA-Z][\w:-]*(?:\s+[\w:-]+=[^<>]{0,500}|\s?/)>"
-    r"|<(?:br|hr|p|b|i|u|li|ul|td|tr|div|span|em|strong|h[1-6])>|<!--|\[/(?:b|i|u|url|img|quote)\]"
-    r"|&(?:nbsp|amp|lt|gt|quot|apos|[lr]aquo|[lr][sd]quo|[nm]dash|hellip|euro|copy|reg|szlig"
-    r"|[a-z](?:uml|acute|grave|circ|tilde|cedil|caron|ring|slash)|#\d{2,6}|#x[\da-f]{2,5});",
-    re.IGNORECASE,
-)
+_WHOLE_PAIR: Mismatch = (), ()
+Rule = Callable[[JudgedPair], Mismatch | None]
 
 
-def _is_copy(left: PairSide, right: PairSide) -> bool:
+def _empty(pair: JudgedPair) -> Mismatch | None:
+    """Rejects a side without a letter or digit."""
+    return None if all(_CONTENT.search(side.given) for side in pair.sides) else _WHOLE_PAIR
+
+
+def _too_long(pair: JudgedPair) -> Mismatch | None:
+    """Rejects a side that is longer than any sentence."""
+    return _WHOLE_PAIR if any(len(side.given) > MAX_CHARACTERS for side in pair.sides) else None
+
+
+def _mojibake(pair: JudgedPair) -> Mismatch | None:
+    """Rejects UTF-8 that was decoded as a code page, and one code page decoded as another."""
+    if any(is_garbled(side.given) for side in pair.sides):
+        return _WHOLE_PAIR
+    left = words_in_wrong_code_page(pair.left.text, pair.left.language, pair.right.text)
+    right = words_in_wrong_code_page(pair.right.text, pair.right.language, pair.left.text)
+    return (left, right) if left or right else None
+
+
+def _must_agree(unmatched: Callable[[placeholders.Codes, placeholders.Codes], list[str]]) -> Rule:
+    """Makes the rule that rejects codes of one kind which either side has and the other lacks."""
+
+    def rule(pair: JudgedPair) -> Mismatch | None:
+        left, right = pair.left.codes, pair.right.codes
+        mismatch = unmatched(left, right), unmatched(right, left)
+        return mismatch if any(mismatch) else None
+
+    return rule
+
+
+def _copy(pair: JudgedPair) -> Mismatch | None:
+    """Rejects the same text on both sides, or nearly the same text in the same language.
+
+    Close relatives share most of their words by right, so a near copy needs the identifier's word.
+    """
+    left, right = pair.sides
     if is_copy(left.given, right.given):
-        return True
-    longest, shared = max(len(left.words), len(right.words)), left.folded & right.folded
-    # Names stay in a translation, and close relatives share most of their words.
-    common = sum(word in shared for word in left.common_words + right.common_words) / 2
-    is_near = shared.total() >= _NEAR_COPY * longest and common >= max(_TELLING_WORDS, longest / 2)
-    return is_near and left.family != right.family
+        return _WHOLE_PAIR
+    longest, shared = max(len(left.words), len(right.words)), left.word_counts & right.word_counts
+    if shared.total() < _NEAR_COPY * longest or left.group == right.group:
+        return None
+    lower_case = sum(word in shared for word in left.lower_case_words + right.lower_case_words) / 2
+    is_one_language = any(evidence.foreign >= _PROBABLY_FOREIGN for evidence in pair.languages)
+    is_telling = lower_case >= max(_TELLING_WORDS, longest / 2)
+    return _WHOLE_PAIR if is_one_language and is_telling else None
 
 
-def _is_foreign(side: PairSide) -> bool:
-    if not side.is_identifiable or side.family in side.guessed or not side.words:
-        return False
-    is_telling = len(side.common_words) >= _TELLING_WORDS
-    if not side.in_own_script and (is_telling or len(_NOT_LATIN.findall(side.text)) > 2):
-        return True
-    if not is_telling or not side.found or side.family in side.found:
-        return False
-    unnamed = regex.sub(r"\b\p{Lu}\w*", "", side.text)
-    return side.family not in languages_in(unnamed, side.language, guess=True)
+def _swapped(pair: JudgedPair) -> Mismatch | None:
+    """Rejects a pair with one side surely in the other's language, and the other not in its own."""
+    for own, other in ((0, 1), (1, 0)):
+        found, opposite = pair.languages[own], pair.languages[other]
+        is_in_others = found.best == pair.sides[other].group and found.foreign >= _PROBABLY_FOREIGN
+        if is_in_others and opposite.best == pair.sides[own].group != found.best:
+            return _WHOLE_PAIR
+    return None
 
 
-def _is_swapped(left: PairSide, right: PairSide) -> bool:
-    def is_in(side: PairSide, other: PairSide) -> bool:
-        return next(iter(side.found), None) == other.family
-
-    def may_be_in(side: PairSide, other: PairSide) -> bool:
-        if side.is_identifiable and side.family in side.found:
-            return False
-        guessed = languages_in(side.text, other.language, guess=True)
-        return other.family in guessed or (not other.is_identifiable and _is_foreign(side))
-
-    return left.family != right.family and any(
-        is_in(one, other)
-        and may_be_in(other, one)
-        and (_is_foreign(one) or is_in(other, one) or _is_foreign(other))
-        for one, other in ((left, right), (right, left))
-    )
+def _wrong_language(pair: JudgedPair) -> Mismatch | None:
+    """Rejects a side that is surely foreign. `ForeignShares` finds those that take the corpus."""
+    return _WHOLE_PAIR if any(x.foreign >= SURELY_FOREIGN for x in pair.languages) else None
 
 
-def _either(test: Callable[[PairSide], object]) -> Callable[[PairSide, PairSide], bool]:
-    return lambda left, right: bool(test(left) or test(right))
+def _numbers(pair: JudgedPair) -> Mismatch | None:
+    """Rejects quantities that conflict in value, sign, scale or unit."""
+    return pair.unmatched_quantities() if pair.quantities.conflict else None
 
 
-# In the order of their turns. Garbled text and markup would mislead the rules after them.
-RULES: dict[str, Callable[[PairSide, PairSide], bool]] = {
-    "empty": _either(lambda side: not _CONTENT.search(side.given)),
-    "too_long": _either(lambda side: len(side.given) > MAX_CHARACTERS),
-    "mojibake": _either(lambda side: "\ufffd" in side.given or is_garbled(side.given)),
-    "markup": _either(lambda side: _MARKUP.search(side.text)),
-    "copy": _is_copy,
-    "swapped": _is_swapped,
-    "wrong_language": _either(_is_foreign),
+# In the order in which they apply. Garbled text would mislead the rules after it.
+RULES: dict[str, Rule] = {
+    "empty": _empty,
+    "too_long": _too_long,
+    "mojibake": _mojibake,
+    "copy": _copy,
+    "markup": _must_agree(placeholders.unmatched_tags),
+    "placeholders": _must_agree(placeholders.unmatched_variables),
+    "addresses": _must_agree(placeholders.unmatched_addresses),
+    "swapped": _swapped,
+    "wrong_language": _wrong_language,
+    "numbers": _numbers,
 }
 
 
-def broken_rule(left: PairSide, right: PairSide, without: Collection[str] = ()) -> str:
-    """The name of the first one, or nothing."""
-    return next((x for x, breaks in RULES.items() if x not in without and breaks(left, right)), "")
+def first_broken_rule(pair: JudgedPair, without: Collection[str] = ()) -> tuple[str, Mismatch]:
+    """Returns the name of the first rule that a pair breaks, or "", and what does not match."""
+    for name, rule in RULES.items():
+        if name not in without and (mismatch := rule(pair)) is not None:
+            return name, mismatch
+    return "", _WHOLE_PAIR

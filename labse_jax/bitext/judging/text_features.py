@@ -1,176 +1,186 @@
-"""What a pair's text says about its quality. No feature depends on which side comes first."""
+"""What a pair's text says about its quality, in any language and with any encoder.
+
+No feature depends on which side comes first, but for the signed `length_ratio`.
+"""
 
 import math
 from collections import Counter
-from collections.abc import Callable
 
 import regex
 
-from labse_jax.bitext.judging.numbers import unmatched
-from labse_jax.bitext.judging.sides import PairSide, languages_in
+from labse_jax.bitext.judging.language_evidence import share_in_own_script
+from labse_jax.bitext.judging.pair import JudgedPair
+from labse_jax.bitext.judging.sides import PairSide
 
-NamedValues = dict[str, float]
-# About how many Latin letters say as much as one of these.
+Values = dict[str, float]
+# About how many Latin letters say as much as one character of these scripts.
 _WIDTHS = (
     (regex.compile(r"\p{Han}"), 3.2),
     (regex.compile(r"[\p{Hangul}\p{Ethiopic}]"), 2.1),
     (regex.compile(r"[\p{Hiragana}\p{Katakana}]"), 1.4),
 )
-_CODE = regex.compile(r"\b(?=[A-Za-z]*\d)(?=\d*[A-Z])[A-Za-z\d]+\b", regex.ASCII)
-_ENDING = regex.compile(r"(?r)(?:(\.\.+)|([?؟;])|([\p{STerm}។])|(:))[\p{Pe}\p{Pf}\p{Pi}\"'\s]*\Z")
-_BREAK = regex.compile(r"(?<=[\p{Ll}\p{Lo}\p{M}]{3})(?:[.!?] \p{Lu}|[。！？।] ?\w)")
+_PRODUCT_CODE = regex.compile(r"\b(?=[A-Za-z]*\d)(?=\d*[A-Z])[A-Za-z\d]+\b", regex.ASCII)
+_ENDING = regex.compile(
+    r"(?r)(?:(?P<ellipsis>\.\.+)|(?P<question>[?؟;])|(?P<stop>[\p{STerm}។།])|(?P<colon>:))"
+    r"[\p{Pe}\p{Pf}\p{Pi}\"'\s]*\Z"
+)
+_SENTENCE_BREAK = regex.compile(r"(?<=[\p{Ll}\p{Lo}\p{M}]{3})(?:[.!?] \p{Lu}|[。！？।] ?\w)")
 _MARK = regex.compile(r"[()\[\]|/:*+=<>#@%©®™€$£•·►»_]|(?<= )[-–—](?= )")
 _SEPARATOR = regex.compile(r"[|>»•·*/]| [-–—] |::")
-_GLUED = regex.compile(r"\p{Ll}{2}[.,:!?]?\p{Lu}\p{Ll}|\p{Ll}{3}\d|\d\p{Lu}\p{Ll}{2}")
-_STRAY = regex.compile(r"\p{Ll}[\p{S}\p{No}¶§¿?]\p{Ll}|[¹³¼¾¨¸]\p{Ll}|\p{Ll}[ÃÂÅÄ]|[ÃÅÄ] \p{Ll}")
-_LOOSE = regex.compile(r" [,.)](?: |$)|\( ")
-_LETTER = regex.compile(r"[\p{L}\p{M}]")
+_GLUED_WORDS = regex.compile(r"\p{Ll}{2}[.,:!?]?\p{Lu}\p{Ll}|\p{Ll}{3}\d|\d\p{Lu}\p{Ll}{2}")
+_STRAY_SYMBOL = regex.compile(
+    r"\p{Ll}[\p{S}\p{No}¶§¿?]\p{Ll}|[¹³¼¾¨¸]\p{Ll}|\p{Ll}[ÃÂÅÄ]|[ÃÅÄ] \p{Ll}"
+)
+_LOOSE_MARK = regex.compile(r" [,.)](?: |$)|\( ")
+_LATIN = regex.compile(r"\p{Latin}")
 
 
 def _width(side: PairSide) -> float:
-    wide = () if side.text.isascii() else _WIDTHS
-    return len(side.text) + sum(len(kind.findall(side.text)) * (n - 1) for kind, n in wide)
+    """Measures a side's length in Latin letters, plus two to steady the ratios of short texts."""
+    width = len(side.text) + 2.0
+    if not side.text.isascii():
+        width += sum(len(script.findall(side.text)) * (factor - 1) for script, factor in _WIDTHS)
+    return width
 
 
-def _lengths(*sides: PairSide) -> NamedValues:
-    short, long = sorted(_width(side) + 2 for side in sides)
-    breaks = [len(_BREAK.findall(side.text)) for side in sides]
+def _lengths(pair: JudgedPair) -> Values:
+    """Compares the sides' lengths, and their numbers of sentences."""
+    left, right = map(_width, pair.sides)
+    breaks = [len(_SENTENCE_BREAK.findall(side.text)) for side in pair.sides]
     return {
-        "length_ratio": math.log(long / short),
-        "length_gap": math.log1p((long - short) / math.sqrt(long + short)),
+        "length": math.log((left + right) / 2),
+        "length_ratio": math.log(right / left),
         "sentence_gap": min(abs(breaks[0] - breaks[1]), 2),
     }
 
 
-def _numbers(left: PairSide, right: PairSide) -> NamedValues:
-    few, many = sorted(
-        [unmatched(left.numbers, right.numbers), unmatched(right.numbers, left.numbers)]
-    )
-    codes = [set(_CODE.findall(side.text)) for side in (left, right)]
-    return {
-        "numbers_conflict": few > 0,
-        "numbers_missing": math.log1p(many),
-        "numbers_unmatched": (few + many) / max(len(left.numbers) + len(right.numbers), 1),
-        "codes_conflict": bool(codes[0] - codes[1] and codes[1] - codes[0]),
-        "codes_missing": codes[0] != codes[1],
-    }
-
-
-def _names(left: PairSide, right: PairSide) -> NamedValues:
-    """The smaller count speaks, since German gives every noun a capital and Hindi none."""
-    lost, capitals = [], []
-    for own, other in ((left, right), (right, left)):
-        stems = {word[:3] for word in other.folded}
-        names = [x for x in own.words[1:] if x[0].isupper() and own.is_latin == other.is_latin]
-        lost.append([name for name in names if name.casefold()[:3] not in stems])
-        capitals.append(sum(len(name) > 1 and name.isupper() for name in lost[-1]))
-    return {
-        "names_lost": math.log1p(min(map(len, lost))),
-        "acronyms_lost": math.log1p(min(capitals)),
-    }
-
-
-def _ending(side: PairSide) -> int:
-    return ((found := _ENDING.search(side.text[-12:])) and found.lastindex) or 0
-
-
-def _punctuation(*sides: PairSide) -> NamedValues:
-    marks = [
-        Counter(_MARK.findall(side.text.replace("–", "-").replace("—", "-"))) for side in sides
+def _numbers(pair: JudgedPair) -> Values:
+    """Counts the quantities and product codes, and those of them that lack a partner."""
+    # Many languages write "a" and "both" as numbers.
+    digits = [
+        sum(x.kind == "digits" and not x.values & {1, 2} for x in own)
+        for own in pair.quantities.unmatched
     ]
-    differing = (marks[0] - marks[1]).total() + (marks[1] - marks[0]).total()
+    words = [sum(x.kind != "digits" for x in own) for own in pair.quantities.unmatched]
+    in_digits = [sum(x.kind == "digits" for x in side.quantities) for side in pair.sides]
+    left, right = (set(_PRODUCT_CODE.findall(side.text)) for side in pair.sides)
+    return {
+        "numbers": math.log1p(min(in_digits)),
+        "numbers_missing": math.log1p(max(digits)),
+        "numbers_missing_on_both_sides": min(digits) > 0,
+        "numbers_missing_share": sum(digits) / max(sum(in_digits), 1),
+        "number_words_missing": math.log1p(max(words)),
+        "quantities_missing_on_both_sides": all(pair.quantities.unmatched),
+        "codes_conflict": bool(left - right and right - left),
+        "codes_missing": left != right,
+    }
+
+
+def _is_latin(side: PairSide) -> bool:
+    """Tells whether most of a side's letters are Latin."""
+    return side.text.isascii() or 2 * len(_LATIN.findall(side.text)) > sum(map(len, side.words))
+
+
+def _names(pair: JudgedPair) -> Values:
+    """Counts capitalised words whose first three letters begin no word of the other side.
+
+    The smaller count tells most, since German gives every noun a capital and Hindi none.
+    """
+    lost, found = [], []
+    is_one_script = _is_latin(pair.left) == _is_latin(pair.right)
+    for own, other in (pair.sides, pair.sides[::-1]):
+        stems = {word[:3] for word in other.word_counts}
+        names = [word for word in own.words[1:] if word[0].isupper() and is_one_script]
+        lost.append([name for name in names if name.casefold()[:3] not in stems])
+        found.append(len(names) - len(lost[-1]))
+    acronyms = [sum(len(name) > 1 and name.isupper() for name in own) for own in lost]
+    return {
+        "one_script": is_one_script,
+        "names_found": math.log1p(min(found)),
+        "names_lost": math.log1p(min(map(len, lost))),
+        "names_lost_most": math.log1p(max(map(len, lost))),
+        "acronyms_lost": math.log1p(min(acronyms)),
+    }
+
+
+def _ending(side: PairSide) -> str | None:
+    """Names the kind of mark that ends a side: ellipsis, question, stop or colon."""
+    found = _ENDING.search(side.text[-12:])
+    return found.lastgroup if found else None
+
+
+def _punctuation(pair: JudgedPair) -> Values:
+    """Compares the sides' marks, their endings, and the case of their first letters."""
+    texts = [side.text.replace("–", "-").replace("—", "-") for side in pair.sides]
+    left, right = (Counter(_MARK.findall(text)) for text in texts)
     # Thai and Lao end a sentence with no mark.
-    endings = [_ending(side) for side in sides if side.family not in ("th", "lo")] or [0]
-    firsts = {
-        side.text[:1].isupper() for side in sides if side.text[:1].lower() != side.text[:1].upper()
-    }
+    endings = {_ending(side) for side in pair.sides if side.group not in ("th", "lo")}
+    cased = [text[0] for text in texts if text[:1].lower() != text[:1].upper()]
     return {
-        "marks_differ": math.log1p(differing),
-        "endings_differ": len(set(endings)) > 1,
-        "cut_off": 1 in endings,
-        "first_case_differs": len(firsts) > 1,
-        "open_bracket": any(side.text.count("(") != side.text.count(")") for side in sides),
+        "marks_differ": math.log1p((left - right).total() + (right - left).total()),
+        "endings_differ": len(endings) > 1,
+        "question_differs": len(endings) > 1 and "question" in endings,
+        "cut_off": "ellipsis" in endings,
+        "is_sentence": bool(endings & {"question", "stop"}),
+        "first_case_differs": len({letter.isupper() for letter in cased}) > 1,
+        "open_bracket": any(text.count("(") != text.count(")") for text in texts),
     }
 
 
-def _copying(left: PairSide, right: PairSide) -> NamedValues:
-    shared = left.folded & right.folded if left.family != right.family else Counter[str]()
+def _copying(pair: JudgedPair) -> Values:
+    """Measures how much of the text is the same on both sides, unless they are one language."""
+    left, right = pair.sides
+    shared = left.word_counts & right.word_counts if left.group != right.group else Counter[str]()
     letters = sum(len(word) * count for word, count in shared.items())
-    shortest = min(sum(map(len, side.words)) for side in (left, right))
-    common = min(
-        sum(len(x) > 2 and x in shared for x in side.common_words) for side in (left, right)
-    )
-    return {"copied": min(letters / max(shortest, 1), 1), "copied_common": math.log1p(common)}
-
-
-def _languages(*sides: PairSide) -> NamedValues:
-    known = [side for side in sides if side.is_identifiable]
-    guesses = [side.guessed.get(side.family, 0) for side in known] or [1]
-    found = [side.found.get(side.family, 0) for side in known] or [1]
-    foreign = [sum(side.found.values()) - side.found.get(side.family, 0) for side in known]
-    firsts = {next(iter(side.found), side.family) for side in sides}
-    scripts = [side.in_own_script / max(len(_LETTER.findall(side.text)), 1) for side in known]
-    # Without a hint: a short foreign line passes for whatever language CLD2 is told to expect.
-    unprompted = [languages_in(x.text, guess=True).get(x.family, 0) for x in known] or [1]
+    shortest = min(sum(map(len, side.words)) for side in pair.sides)
+    lower_case = [sum(len(x) > 2 and x in shared for x in y.lower_case_words) for y in pair.sides]
     return {
-        "language_unprompted": min(unprompted),
-        "language_unprompted_best": max(unprompted),
-        "language_guessed": min(guesses),
-        "language_found": min(found),
-        "language_found_best": max(found),
-        "foreign": max(foreign, default=0),
-        "same_language": len(known) == 2 and len(firsts) < len({side.family for side in sides}),
-        "own_script": min([*scripts, 1]),
+        "copied": min(letters / max(shortest, 1), 1),
+        "copied_lower_case": math.log1p(min(lower_case)),
     }
 
 
-def _spacing(*sides: PairSide) -> NamedValues:
-    def most(pattern: regex.Pattern[str]) -> float:
-        return math.log1p(max(len(pattern.findall(side.text)) for side in sides))
+def _languages(pair: JudgedPair) -> Values:
+    """Reports the identifier's doubts, and the share of letters in the expected scripts."""
+    foreign = [max(evidence.foreign, -8) for evidence in pair.languages]
+    left, right = (evidence.best for evidence in pair.languages)
+    return {
+        "foreign": max(foreign),
+        "foreign_least": min(foreign),
+        "same_language": left == right and pair.left.group != pair.right.group and any(foreign),
+        "own_script": min(map(share_in_own_script, pair.sides)),
+    }
 
-    return {"glued_words": most(_GLUED), "stray_symbols": most(_STRAY), "loose_marks": most(_LOOSE)}
+
+def _spacing(pair: JudgedPair) -> Values:
+    """Counts the signs of broken text extraction, on the worse side."""
+    signs = {
+        "glued_words": _GLUED_WORDS,
+        "stray_symbols": _STRAY_SYMBOL,
+        "loose_marks": _LOOSE_MARK,
+    }
+    return {
+        name: math.log1p(max(len(pattern.findall(side.text)) for side in pair.sides))
+        for name, pattern in signs.items()
+    }
 
 
-def _style(*sides: PairSide) -> NamedValues:
-    """Menus, keyword lists and product codes are seldom translated well."""
+def _style(pair: JudgedPair) -> Values:
+    """Measures how far a pair is from running text. Menus and keywords are often mistranslated."""
+    sides = pair.sides
     spaced = [side for side in sides if side.text.count(" ") * 2 >= len(side.words) - 1] or sides
     return {
-        "letters": max(len(_LETTER.findall(side.text)) / len(side.text or " ") for side in sides),
-        "capitalised": min(1 - len(x.common_words) / max(len(x.words), 1) for x in spaced),
-        "repeated_words": min(1 - len(x.folded) / max(len(x.words), 1) for x in spaced),
+        "letters": max(sum(map(len, side.words)) / len(side.text or " ") for side in sides),
+        "capitalised": min(1 - len(x.lower_case_words) / max(len(x.words), 1) for x in spaced),
+        "repeated_words": min(1 - len(x.word_counts) / max(len(x.words), 1) for x in spaced),
         "separators": math.log1p(min(len(_SEPARATOR.findall(side.text)) for side in sides)),
-        "is_sentence": any(_ending(side) in (2, 3) for side in sides),
-        "starts_small": any(side.text[:1].islower() for side in sides),
+        "starts_in_lower_case": any(side.text[:1].islower() for side in sides),
         "starts_without_letter": not any(side.text[:1].isalpha() for side in sides),
         "commas": min(side.text.count(",") / max(len(side.words), 1) for side in spaced),
     }
 
 
-def _size(*sides: PairSide) -> NamedValues:
-    return {
-        "length": math.log(2 + sum(map(_width, sides)) / 2),
-        "numbers": math.log1p(min(len(side.numbers) for side in sides)),
-    }
-
-
-# By the reason that they give for rejecting a pair. Those without one only set the others' scale.
-FEATURES: dict[str, Callable[[PairSide, PairSide], NamedValues]] = {
-    "omission": _lengths,
-    "numbers": _numbers,
-    "names": _names,
-    "punctuation": _punctuation,
-    "copy": _copying,
-    "wrong_language": _languages,
-    "tokenisation": _spacing,
-    "poor_text": _style,
-    "": _size,
-}
-
-
-def text_features(left: PairSide, right: PairSide) -> NamedValues:
-    """Each is named `reason/feature`."""
-    return {
-        f"{reason}/{name}": float(value)
-        for reason, measure in FEATURES.items()
-        for name, value in measure(left, right).items()
-    }
+def text_features(pair: JudgedPair) -> Values:
+    """Computes all features of a pair's text, by name."""
+    groups = _lengths, _numbers, _names, _punctuation, _copying, _languages, _spacing, _style
+    return {name: float(value) for group in groups for name, value in group(pair).items()}

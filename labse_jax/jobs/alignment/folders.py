@@ -6,8 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from labse_jax.bitext.judging.sides import family_of
-from labse_jax.corpus.identification import main_language
+from labse_jax.corpus.identification import language_group, main_language
 from labse_jax.errors import UserError, require
 from labse_jax.formats.files import extension
 from labse_jax.formats.reading import Reading
@@ -49,7 +48,7 @@ def _profile(file: Source, reading: Reading) -> Profile:
     profile = Profile()
     try:
         for sentence in read_sentences(file, reading.again(), split=False, unwrap=False):
-            profile[family_of(main_language([sentence.text]))] += len(sentence.text.encode())
+            profile[language_group(main_language([sentence.text]))] += len(sentence.text.encode())
     except (UserError, PermissionError):
         # It is named when it is read in earnest.
         return Profile()
@@ -61,8 +60,8 @@ def _language_in_path(path: str, candidates: set[str]) -> str | None:
     """Finds one of the `candidates` in a path, as in `de-DE/a.html` or `a.de.html`."""
     *folders, name = path.split("/")
     for word in (*re.split(r"[._-]", name)[:0:-1][:3], *folders[::-1]):
-        if (language := language_or_none(word)) and family_of(language) in candidates:
-            return family_of(language)
+        if (language := language_or_none(word)) and language_group(language) in candidates:
+            return language_group(language)
     return None
 
 
@@ -82,19 +81,24 @@ def _pages_in_language(
     source: Source, other: Source, reading: Reading, keeps_untranslated: bool
 ) -> Source:
     """Leaves out the pages of a folder that have no text in its language, or are the other's."""
-    own, others = family_of(source.languages[0]), family_of(other.languages[0])
+    own, others = language_group(source.languages[0]), language_group(other.languages[0])
     shared = {os.path.realpath(path) for path in other.paths}
     profiles = {part[0]: _profile(source.only(part), reading) for part in source.files}
     totals = sum(profiles.values(), Profile())
+    languages = {
+        path: _language_of_page(
+            os.path.relpath(path, source.folder), profile, totals, {own, others}
+        )
+        for path, profile in profiles.items()
+    }
+    # A language that neither a path nor the identifier names gets all but the other side's pages.
+    is_found = own in totals or own in languages.values()
 
     def is_wanted(path: str) -> bool:
-        profile = profiles[path]
-        if os.path.realpath(path) in shared:
-            inside = os.path.relpath(path, source.folder)
-            language = _language_of_page(inside, profile, totals, {own, others})
-            # A language that the identifier lacks gets the pages that are not the other side's.
-            if language != own and (own in totals or language == others):
-                return False
+        profile, language = profiles[path], languages[path]
+        is_anothers = language != own and (is_found or language == others)
+        if is_anothers and os.path.realpath(path) in shared:
+            return False
         if keeps_untranslated and profile[others]:
             return True
         return bool(profile[own] or profile.total() < _TELLING_BYTES or own not in totals)
@@ -115,8 +119,8 @@ def choose_files(sources: Sequence[Source], reading: Reading, keeps_copies: bool
         keeps_copies: Whether a page that was left in the other side's language is read too.
     """
     sources = [_text_files(source, reading) for source in sources]
-    families = [family_of(source.languages[0]) for source in sources]
-    if families[0] == families[1] or UNKNOWN in families:
+    groups = [language_group(source.languages[0]) for source in sources]
+    if groups[0] == groups[1] or UNKNOWN in groups:
         overlap = set(map(os.path.realpath, sources[0].paths))
         overlap &= set(map(os.path.realpath, sources[1].paths))
         require(

@@ -37,6 +37,7 @@ class _Embed(TextTask):
 
     @property
     def width(self) -> int:
+        """The number of values in each written row."""
         return self.encoder.dimension
 
     @property

@@ -58,10 +58,12 @@ class _Tile(NamedTuple):
 
     @property
     def rows(self) -> int:
+        """The number of vectors in the tile."""
         return sum(part.rows for part in self.parts)
 
     @property
     def key(self) -> str:
+        """A hash of the tile's content, for naming the results of searches."""
         return key_of(*(part.key for part in self.parts))
 
 
@@ -96,6 +98,7 @@ class _Exact:
 
     @property
     def size(self) -> int:
+        """The number of cosines to compute."""
         return self.left.rows * self.right.rows
 
     def run(self, advance: Advance) -> None:
@@ -114,6 +117,7 @@ class _Index:
 
     @property
     def size(self) -> int:
+        """The number of vectors to index."""
         return self.tile.rows
 
     def run(self, advance: Advance) -> None:
@@ -151,6 +155,7 @@ class _Query:
 
     @property
     def size(self) -> int:
+        """The number of queries."""
         return self.queries.rows
 
     def run(self, advance: Advance) -> None:
@@ -179,6 +184,7 @@ class Merge:
 
     @property
     def output(self) -> str:
+        """The path of the merged neighbours, named by a hash of the searches behind them."""
         names = [(path.rpartition("/")[2], *rest) for path, *rest in self.found]
         return f"{self.folder}/neighbours/{key_of(names)}.safetensors"
 

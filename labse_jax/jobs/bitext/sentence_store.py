@@ -51,6 +51,7 @@ class StoredRows:
 
     @functools.cached_property
     def _files(self) -> ArrayFiles:
+        """The chunk files as one table."""
         return ArrayFiles(self.paths, self.rows)
 
     def texts(self, rows: np.ndarray) -> list[str]:
@@ -63,6 +64,7 @@ class StoredRows:
 
     @functools.cached_property
     def _blocks(self) -> dict[int, list[tuple[str, str]]]:
+        """The cache of `row`: each recent block's texts and labels, by its number."""
         return {}
 
     def row(self, number: int) -> tuple[str, str]:

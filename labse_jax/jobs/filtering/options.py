@@ -28,6 +28,7 @@ class FilterSettings(ScreenOptions, Options[WrittenPairs]):
     ] = None
 
     def check(self) -> None:
+        """Refuses screening flags that do not go together."""
         self.check_screen()
 
 
@@ -52,6 +53,7 @@ class FilterOptions(FilterSettings, OutputOptions):
     ] = None
 
     def check(self) -> None:
+        """Also refuses `--target_precision` without ratings, or beside a threshold."""
         super().check()
         require(self.rated or not self.target_precision, "--target_precision needs --rated")
         require(

@@ -9,7 +9,7 @@ from labse_jax.formats.rows import Decision, OutputColumns, ScoredPair
 from labse_jax.formats.source_rows import OtherColumns, Row, SkippedRow, read_rows_and_skipped
 from labse_jax.formats.sources import Source
 from labse_jax.jobs.filtering.options import FilterOptions
-from labse_jax.jobs.filtering.steps import Verdict
+from labse_jax.jobs.filtering.verdicts import Verdict
 
 
 def shown_texts(row: Row | SkippedRow) -> tuple[str, ...]:
@@ -63,7 +63,7 @@ class FilterOutputs:
         """Yields the place and the reason of each row of one input, for a copier."""
         for row in read_rows_and_skipped(file, self._reading):
             unit, segment = (row.unit, row.segment) if isinstance(row, Row) else (0, "")
-            yield Decision(row.line, unit, segment, next(verdicts).reason)
+            yield Decision(row.line, unit, segment, next(verdicts).explanation())
 
     def _pairs(
         self, verdicts: Iterator[Verdict], keep: bool, columns: OtherColumns, output: PairOutput
@@ -72,7 +72,7 @@ class FilterOutputs:
         for file, row, verdict in self.judged_rows(verdicts):
             if verdict.keep != keep:
                 continue
-            others = [] if keep else [verdict.reason]
+            others = [] if keep else [verdict.explanation()]
             if isinstance(row, Row):
                 source, target = row.texts
                 others += columns.placed(row)

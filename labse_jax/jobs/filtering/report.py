@@ -9,24 +9,26 @@ import numpy as np
 
 from labse_jax.bitext.selection import RatedScores, kept_by_threshold
 from labse_jax.formats.source_rows import Texts
-from labse_jax.jobs.filtering.steps import Verdict
+from labse_jax.jobs.filtering.verdicts import Verdict
 
 _EXAMPLES, _SAMPLE, _QUANTILES = 5, 2000, 10
 MEANINGS = {
     "unreadable": "the row could not be read",
     "empty": "a side has no letters or digits",
-    "duplicate": "the pair came before, apart from case, spacing and punctuation",
+    "duplicate": "a kept row is the same, apart from case, spacing and punctuation",
     "too_long": "a side is longer than any sentence",
     "mojibake": "the text was decoded in the wrong charset",
-    "markup": "it holds HTML tags or entities",
+    "markup": "a tag of one side is missing from the other",
+    "placeholders": "a variable such as %d or {name} is missing or changed",
+    "addresses": "a URL or e-mail address differs",
     "copy": "one side is, or nearly is, a copy of the other",
     "swapped": "each side is in the other's language",
     "wrong_language": "a side is in another language or script",
     "misaligned": "the sides do not mean the same",
     "omission": "one side says something that the other leaves out",
-    "numbers": "numbers or codes differ",
+    "numbers": "quantities or codes differ",
     "names": "names differ",
-    "punctuation": "marks or endings differ",
+    "meaning": "a word is replaced, or a negation is missing",
     "tokenisation": "words are glued together or broken",
     "poor_text": "it reads like a menu, keywords or machine translation",
     "over_budget": "better rows filled the budget",
@@ -34,6 +36,8 @@ MEANINGS = {
 
 
 Example = tuple[Verdict, Texts]
+# Each text as consecutive pieces, with whether each is highlighted.
+MarkedExample = tuple[Verdict, list[list[tuple[str, bool]]]]
 
 
 class _Reservoir:
@@ -50,6 +54,19 @@ class _Reservoir:
             self.items.append(item)
         elif (at := self._generator.randrange(self._seen)) < self._size:
             self.items[at] = item
+
+
+def _marked(verdict: Verdict, texts: Texts) -> MarkedExample:
+    """Cuts an example's texts into pieces, so that the page can highlight what does not match."""
+    sides = []
+    for side, text in enumerate(texts):
+        pieces, done = [], 0
+        for fragment in verdict.mismatch:
+            if fragment.side == side and fragment.start >= done:
+                pieces += [(text[done : fragment.start], False), (fragment.text, True)]
+                done = fragment.end
+        sides.append([*pieces, (text[done:], False)])
+    return verdict, sides
 
 
 class VerdictTally:
@@ -72,7 +89,7 @@ class VerdictTally:
     def examples(self) -> dict[str, Any]:
         """Returns the page's examples: a few for each reason, and for each decile of the scores."""
         reasons = [
-            (reason, MEANINGS[reason], count, self._by_reason[reason].items)
+            (reason, MEANINGS[reason], count, [_marked(*x) for x in self._by_reason[reason].items])
             for reason, count in self.counts.most_common()
             if reason
         ]
@@ -80,7 +97,7 @@ class VerdictTally:
         for rows in np.array_split(np.arange(len(sample)), min(_QUANTILES, len(sample))):
             name = f"{rows[0] / len(sample):.0%} to {(rows[-1] + 1) / len(sample):.0%}"
             step = math.ceil(len(rows) / _EXAMPLES)
-            quantiles.append((name, [sample[at] for at in rows[::step]]))
+            quantiles.append((name, [_marked(*sample[at]) for at in rows[::step]]))
         return {"reasons": reasons, "quantiles": quantiles}
 
 

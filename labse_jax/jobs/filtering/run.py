@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from labse_jax.bitext.judging.scorer import Languages, Scorer
 from labse_jax.errors import require
 from labse_jax.formats.reading import Reading
 from labse_jax.formats.source_rows import (
@@ -22,25 +23,28 @@ from labse_jax.jobs.filtering import steps
 from labse_jax.jobs.filtering.options import FilterOptions
 from labse_jax.jobs.filtering.outputs import FilterOutputs, shown_texts
 from labse_jax.jobs.filtering.report import VerdictTally, precision_recall_points
-from labse_jax.jobs.filtering.tasks import Pair
+from labse_jax.jobs.filtering.tasks import InputPair
 from labse_jax.jobs.pages import write_page
+
+# Below this trust, most misaligned pairs are kept.
+_WEAK_TRUST = 0.4
 
 log = logging.getLogger(__name__)
 
 
-def _read_pairs(file: Source, reading: Reading, columns: OtherColumns) -> Iterator[Pair]:
-    """Yields each row's pair, or "unreadable" for a skipped row, and notes its other columns."""
+def _read_pairs(file: Source, reading: Reading, columns: OtherColumns) -> Iterator[InputPair]:
+    """Yields each row's pair, and notes its other columns. A skipped row is "unreadable"."""
     for row in read_rows_and_skipped(file, reading):
         if isinstance(row, SkippedRow):
-            yield "unreadable"
+            yield InputPair("", "", "unreadable")
         else:
             columns.placed(row)
-            yield row.texts
+            yield InputPair(*row.texts)
 
 
 def _read_ratings(
     rated: Source, files: Sequence[Source], reading: Reading
-) -> tuple[steps.Languages, RatedPairs]:
+) -> tuple[Languages, RatedPairs]:
     """Reads `--rated` as pairs of the input that has its languages, or else of the first input."""
     matching = (file for file in files if {*file.languages} == {*rated.languages})
     languages = next(matching, files[0]).languages
@@ -59,6 +63,24 @@ def _command_line(options: FilterOptions) -> str:
     return shlex.join(words)
 
 
+def _evidence_facts(scorer: Scorer) -> Facts:
+    """Says what each language pair was judged by, and warns where the encoder is of little use."""
+    facts: Facts = {}
+    by_encoder = "token matches" if scorer.model.encoder_digest else "cosine"
+    for languages, statistics in scorer.statistics.items():
+        name = "-".join(languages)
+        facts[f"Evidence for {name}"] = (
+            f"rules, lengths, numbers, and the encoder's {by_encoder} at {statistics.trust:.0%}"
+        )
+        if statistics.trust < _WEAK_TRUST:
+            log.warning(
+                "The encoder tells little about %s, so misaligned pairs of like length are kept. "
+                "Add the language to it, or give --rated",
+                name,
+            )
+    return facts
+
+
 def _facts(
     corpus: steps.ScoredCorpus, calibration: steps.Calibration, tally: VerdictTally, job: Job
 ) -> Facts:
@@ -68,6 +90,7 @@ def _facts(
         if reason:
             facts[f"Rejected: {reason}"] = count
     facts.update(job.reading.facts())
+    facts.update(_evidence_facts(corpus.main_scorer))
     if calibration.rated:
         facts.update(rating_facts(calibration.rated, corpus.cut(calibration.threshold)))
     if corpus.screening:
@@ -98,11 +121,6 @@ def filter_files(options: FilterOptions) -> WrittenPairs:
         corpus = steps.score_rows(corpora, options, job)
         require(corpus.batches, f"{paths[0]} holds no pairs")
         calibration = steps.calibrate(corpus, options, job, ratings, options.target_precision)
-        if not corpus.main_scorer.is_calibrated:
-            log.warning(
-                "The filter was fitted with LaBSE. This model's cosines are rescaled from the "
-                "corpus, so scores are only rough probabilities; --rated calibrates them"
-            )
         steps.screen(corpus, calibration.threshold)
         outputs.write(lambda: steps.decide(corpus, calibration.threshold), columns)
 

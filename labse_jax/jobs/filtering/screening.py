@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from labse_jax.bitext import active_learning
-from labse_jax.bitext.judging.scorer import ScoredBatch, Scorer
+from labse_jax.bitext.judging.features import model_for
+from labse_jax.bitext.judging.scorer import ScoredBatch, Scorer, concatenate, take_rows
 from labse_jax.bitext.weights import Features
 from labse_jax.jobs.bitext import embedding
 from labse_jax.jobs.bitext.job import Workspace
 from labse_jax.jobs.bitext.options import Facts
-from labse_jax.jobs.filtering.tasks import ExtractFeatures, Pair
+from labse_jax.jobs.filtering.tasks import ExtractFeatures, InputPair
 from labse_jax.tasks.stages import Stage
 
 # The share of its budget that the teacher has spent after the random sample, and after each round
@@ -22,19 +23,13 @@ _SAMPLE_SHARE, ROUNDS = 0.08, (0.38, 0.69, 1.0)
 _MIN_SAMPLE = 30
 # The student is fitted to about this many rows of each round at most, which bounds the memory.
 _MAX_TRAINING_ROWS = 5000
+# The number of one of the student's batches, and some of its rows.
+_Selection = tuple[int, np.ndarray]
 
 
 def _costs(table: Features) -> np.ndarray:
     """Estimates the teacher's time for each row, from its length. Breaking a rule costs none."""
-    return np.where(table["rule"] == 0, np.exp(table.get("/length", 0)) + 8, 0)
-
-
-def _take_rows(table: Features, rows: np.ndarray) -> Features:
-    return {name: column[rows] for name, column in table.items()}
-
-
-def _concatenate(tables: Sequence[Features]) -> Features:
-    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+    return np.where(table["rule"] == 0, np.exp(table.get("length", 0)) + 8, 0)
 
 
 class _TeacherRows(NamedTuple):
@@ -69,45 +64,65 @@ class Screening:
         """
         self._batches, self._student, self._workspace = batches, student, workspace
         self._by_teacher: list[list[_TeacherRows]] = [[] for _ in batches]
-        self._cached_result = functools.lru_cache(len(ROUNDS) + 1)(ExtractFeatures.result)
+        self._cached_table = functools.lru_cache(len(ROUNDS) + 1)(self._teacher_table)
         # The student's and the teacher's features of the same rows, which the student is fitted to.
         self._training: list[tuple[Features, Features]] = []
         self._held_out_logits, self._teacher_scores = np.zeros(0), np.zeros(0)
         self._spent = 0.0
-        self._budget = share * sum(_costs(batch.result()).sum(dtype=float) for batch in batches)
-        sample = self._run_teacher("Scoring a sample", self._random_sample(share))
-        self.teacher = Scorer(workspace.encoder.embedder(), [task.result for task in sample])
+        self._budget = share * sum(
+            _costs(table).sum(dtype=float) for table in self._student_tables()
+        )
+        sample, tasks = self._run_teacher("Scoring a sample", self._random_sample(share))
+        tables = ((task.languages, task.result()) for task in tasks)
+        model = model_for(workspace.encoder.embedder())
+        self.teacher = Scorer(model, tables, len(tasks), checks_languages=False)
+        self._record(sample)
+
+    def _student_table(self, number: int) -> Features:
+        """Reads one batch of the student's features, and adds those that need the corpus."""
+        batch = self._batches[number]
+        return self._student.in_context(batch.result(), batch.languages)
+
+    def _student_tables(self) -> Iterator[Features]:
+        """Streams the student's features of all batches."""
+        return map(self._student_table, range(len(self._batches)))
+
+    def _teacher_table(self, task: ExtractFeatures) -> Features:
+        """Reads one task's features by the teacher, and adds those that need the corpus."""
+        return self.teacher.in_context(task.result(), task.languages)
 
     def _random_sample(self, share: float) -> Iterator[np.ndarray]:
         """Draws each batch's rows independently, from those that break no rule."""
         least = _MIN_SAMPLE / sum(batch.size for batch in self._batches)
-        probability, random = (
-            min(max(_SAMPLE_SHARE * share, least), share),
-            np.random.default_rng(0),
-        )
-        for batch in self._batches:
-            is_drawn = random.random(batch.size) < probability
-            yield np.flatnonzero(is_drawn & (_costs(batch.result()) > 0))
+        probability = min(max(_SAMPLE_SHARE * share, least), share)
+        random = np.random.default_rng(0)
+        for costs in map(_costs, self._student_tables()):
+            yield np.flatnonzero((random.random(len(costs)) < probability) & (costs > 0))
 
-    def _run_teacher(self, stage: str, chosen: Iterable[np.ndarray]) -> list[ExtractFeatures]:
+    def _run_teacher(
+        self, stage: str, chosen: Iterable[np.ndarray]
+    ) -> tuple[list[_Selection], list[ExtractFeatures]]:
         """Computes the teacher's features for the `chosen` rows of each batch."""
         selections = [(at, rows.astype(np.uint16)) for at, rows in enumerate(chosen) if len(rows)]
         tasks = self._plan_teacher(selections)
         self._workspace.run([Stage(stage, " pairs", tasks)])
+        return selections, tasks
+
+    def _record(self, selections: Sequence[_Selection]) -> None:
+        """Charges the teacher's latest rows to its budget, and keeps some to fit the student to."""
         step = sum(len(rows) for _, rows in selections) // _MAX_TRAINING_ROWS + 1
         position = 0
         for at, rows in selections:
-            own = _take_rows(self._batches[at].result(), rows)
+            own = take_rows(self._student_table(at), rows)
             self._spent += _costs(own).sum(dtype=float)
             is_training = np.arange(position, position + len(rows)) % step == 0
             position += len(rows)
             if is_training.any():
                 teachers = self._teacher_features(self._by_teacher[at][-1])
-                both = _take_rows(own, is_training), _take_rows(teachers, is_training)
+                both = take_rows(own, is_training), take_rows(teachers, is_training)
                 self._training.append(both)
-        return tasks
 
-    def _plan_teacher(self, selections: Sequence[tuple[int, np.ndarray]]) -> list[ExtractFeatures]:
+    def _plan_teacher(self, selections: Sequence[_Selection]) -> list[ExtractFeatures]:
         """Packs rows of several batches into each task, since a small one wastes its time."""
         ends = np.cumsum([len(rows) for _, rows in selections], dtype=int)
         keys = [
@@ -117,9 +132,9 @@ class Screening:
         tasks = []
         for (_, languages), group in itertools.groupby(range(len(keys)), keys.__getitem__):
             members = [selections[number] for number in group]
-            pairs: list[Pair] = []
+            pairs: list[InputPair] = []
             for at, rows in members:
-                pairs += map(self._batches[at].items().__getitem__, rows)
+                pairs += map(self._batches[at].pairs().__getitem__, rows)
             without = self._batches[0].without
             tasks.append(ExtractFeatures.for_pairs(pairs, languages, without, self._workspace))
             start = 0
@@ -131,13 +146,13 @@ class Screening:
     def _teacher_features(self, scored: _TeacherRows) -> Features:
         """Reads the teacher's features of some rows from the task that holds them."""
         rows = scored.start + np.arange(len(scored.rows))
-        return _take_rows(self._cached_result(scored.task), rows)
+        return take_rows(self._cached_table(scored.task), rows)
 
     def fit_student(self) -> None:
         """Fits the student's logits to the teacher's by ridge regression, on the rows so far."""
         if not self._training:
             return
-        own, teachers = map(_concatenate, zip(*self._training, strict=True))
+        own, teachers = map(concatenate, zip(*self._training, strict=True))
         self._training = [(own, teachers)]
         self._teacher_scores = self.teacher(teachers).scores
         shifts = self._student.imitate(own, active_learning.clipped_logit(self._teacher_scores))
@@ -146,8 +161,7 @@ class Screening:
     def _distances(self, cut: float) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yields each batch's z-scores from the cut, and its costs, which are 0 once scored."""
         noise = active_learning.fit_noise(self._held_out_logits, self._teacher_scores >= cut, cut)
-        for batch, by_teacher in zip(self._batches, self._by_teacher, strict=True):
-            table = batch.result()
+        for table, by_teacher in zip(self._student_tables(), self._by_teacher, strict=True):
             costs = _costs(table)
             for scored in by_teacher:
                 costs[scored.rows] = 0
@@ -165,18 +179,16 @@ class Screening:
 
         room = share_of_budget * self._budget - self._spent + 1e-3
         chosen = active_learning.best_value_for_cost(values_and_costs, room)
-        self._run_teacher("Scoring the doubtful rows", chosen)
+        selections, _ = self._run_teacher("Scoring the doubtful rows", chosen)
+        self._record(selections)
         self.fit_student()
 
-    def with_teacher_scores(self, number: int, batch: ScoredBatch) -> ScoredBatch:
-        """Overwrites a batch's scores and reasons with the teacher's, where it has given any."""
+    def apply_teacher_scores(self, number: int, batch: ScoredBatch) -> None:
+        """Overwrites rows of a batch with the teacher's judgement, where it has given one."""
         for scored in self._by_teacher[number]:
             teachers = self.teacher(self._teacher_features(scored))
-            batch.scores[scored.rows], batch.reasons[scored.rows] = (
-                teachers.scores,
-                teachers.reasons,
-            )
-        return batch
+            for column, values in zip(batch, teachers, strict=True):
+                column[scored.rows] = values
 
     def facts(self, cut: float) -> Facts:
         """Counts the teacher's rows, and estimates how many of the others it would overturn."""

@@ -4,46 +4,34 @@ Calibration comes before screening, so that the teacher spends its budget around
 will be used. Every step streams over batches of features on disk, so memory stays flat.
 """
 
+import itertools
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from labse_jax.bitext.judging.duplicates import SeenPairs
-from labse_jax.bitext.judging.model import is_junk, threshold_for
-from labse_jax.bitext.judging.scorer import ScoredBatch, Scorer
+from labse_jax.bitext.judging.duplicates import ExactRepeats, FirstVerdicts, HashSet
+from labse_jax.bitext.judging.features import model_for
+from labse_jax.bitext.judging.scorer import Languages, ScoredBatch, Scorer, default_threshold
 from labse_jax.bitext.selection import Budget, BudgetCut, RatedScores
+from labse_jax.bitext.weights import Features
 from labse_jax.jobs.bitext.job import Workspace
 from labse_jax.jobs.bitext.ratings import RatedPairs
 from labse_jax.jobs.bitext.screening import TIMED_TEXTS, student_workspace, teacher_share
 from labse_jax.jobs.filtering.options import FilterSettings
 from labse_jax.jobs.filtering.screening import ROUNDS, Screening
-from labse_jax.jobs.filtering.tasks import ExtractFeatures, Pair, batches_without_duplicates
+from labse_jax.jobs.filtering.tasks import ExtractFeatures, InputPair, batches_with_repeats_marked
+from labse_jax.jobs.filtering.verdicts import Verdict, fragments_at
 from labse_jax.languages import UNKNOWN
 from labse_jax.tasks.stages import Stage
 
 # Chosen on ParaCrawl's rated German rows, as about the least at which 95% of the verdicts are the
 # teacher's.
 _DEFAULT_TEACHER_SHARE = 0.27
-Languages = tuple[str, ...]
 
 log = logging.getLogger(__name__)
-
-
-class Verdict(NamedTuple):
-    """What `filter` decides about one pair.
-
-    Attributes:
-        score: The probability that a person would call the pair valid.
-        keep: Whether the pair is kept.
-        reason: Why not: a rule, or the strongest evidence against it. Empty if it is kept.
-    """
-
-    score: float
-    keep: bool
-    reason: str
 
 
 @dataclass(frozen=True)
@@ -55,32 +43,60 @@ class ScoredCorpus:
         scorer: Turns those features into scores.
         screening: Under `--screen`, the teacher's share of the work.
         budget: The limits of `--top_fraction` and `--max_words`.
+        repeated: The sorted hashes of the pairs that are repeated exactly, or None if duplicates
+            are to be kept.
     """
 
     batches: list[ExtractFeatures]
     scorer: Scorer
     screening: Screening | None
     budget: Budget
+    repeated: np.ndarray | None
 
     @property
     def main_scorer(self) -> Scorer:
         """The scorer of `--model`, whose judgement counts."""
         return self.screening.teacher if self.screening else self.scorer
 
-    def __iter__(self) -> Iterator[ScoredBatch]:
+    def __iter__(self) -> Iterator[tuple[Features, ScoredBatch]]:
         """Scores each batch anew, with the teacher's scores where there are any."""
         for number, task in enumerate(self.batches):
-            batch = self.scorer(task.result())
-            yield self.screening.with_teacher_scores(number, batch) if self.screening else batch
+            table = self.scorer.in_context(task.result(), task.languages)
+            batch = self.scorer(table)
+            if self.screening:
+                self.screening.apply_teacher_scores(number, batch)
+            yield table, batch
 
-    def budget_cut(self) -> BudgetCut:
-        """Finds the score at which the budget runs out, among the rows that break no rule."""
-        eligible = ((x.scores[x.passes], x.words[x.passes]) for x in self)
-        return BudgetCut(eligible, self.budget)
+    def without_duplicates(self, cut: float) -> Iterator[tuple[Features, ScoredBatch]]:
+        """Yields the batches, rejecting each row that has the wording of an earlier kept one.
+
+        Args:
+            cut: The score from which a row is kept.
+        """
+        kept = HashSet()
+        for table, batch in self:
+            if self.repeated is not None:
+                rows = np.flatnonzero(batch.passes & (batch.scores >= cut))
+                batch.reject(rows[kept.add(table["wording_hash"][rows])], "duplicate")
+            yield table, batch
+
+    def budget_cut(self, threshold: float) -> tuple[float, BudgetCut]:
+        """Returns the lowest score that is written, and the `BudgetCut` of the rows from there.
+
+        The duplicates depend on that score, and it on them, so this iterates to a fixed point.
+        """
+        lowest = threshold
+        while True:
+            batches = self.without_duplicates(lowest)
+            eligible = ((x.scores[x.passes], table["words"][x.passes]) for table, x in batches)
+            cut = BudgetCut(eligible, self.budget)
+            if cut.score <= lowest:
+                return lowest, cut
+            lowest = cut.score
 
     def cut(self, threshold: float) -> float:
         """Returns the lowest score that is written: the threshold, or the end of the budget."""
-        return max(threshold, self.budget_cut().score)
+        return self.budget_cut(threshold)[0]
 
 
 class Calibration(NamedTuple):
@@ -91,7 +107,7 @@ class Calibration(NamedTuple):
 
 
 def score_rows(
-    corpora: Iterable[tuple[Languages, Iterable[Pair]]],
+    corpora: Iterable[tuple[Languages, Iterable[InputPair]]],
     settings: FilterSettings,
     workspace: Workspace,
 ) -> ScoredCorpus:
@@ -100,25 +116,27 @@ def score_rows(
     Under `--screen` the student does that, and the teacher encodes a random sample.
     """
     first = student_workspace(settings, workspace) if settings.screen else workspace
-    seen = None if "duplicate" in settings.without else SeenPairs()
+    repeats = None if "duplicate" in settings.without else ExactRepeats()
     batches = [
         ExtractFeatures.for_pairs(batch, languages, settings.without, first)
         for languages, pairs in corpora
-        for batch in batches_without_duplicates(pairs, seen)
+        for batch in batches_with_repeats_marked(pairs, repeats)
     ]
     if any(UNKNOWN in task.languages for task in batches):
         log.warning("Languages are checked only if they are named, as en-de=FILE")
     workspace.run([Stage("Scoring", " pairs", batches)])
-    scorer = Scorer(first.encoder.embedder(), [task.result for task in batches])
+    tables = ((task.languages, task.result()) for task in batches)
+    scorer = Scorer(model_for(first.encoder.embedder()), tables, len(batches))
     rows = sum(task.size for task in batches)
     screening = None
     if settings.screen and batches:
-        pairs = (pair for pair in batches[0].items() if not isinstance(pair, str))
-        sample = [text for pair in pairs for text in pair][:TIMED_TEXTS] or ["."]
+        texts = [text for pair in batches[0].pairs() if not pair.rule for text in pair[:2]]
+        sample = texts[:TIMED_TEXTS] or ["."]
         share = teacher_share(settings, _DEFAULT_TEACHER_SHARE, workspace, sample, 2 * rows)
         screening = Screening(batches, scorer, workspace, share)
     budget = Budget.of(rows, settings.top_fraction, max_words=settings.max_words)
-    return ScoredCorpus(batches, scorer, screening, budget)
+    repeated = repeats.repeated.sorted() if repeats else None
+    return ScoredCorpus(batches, scorer, screening, budget, repeated)
 
 
 def calibrate(
@@ -132,9 +150,11 @@ def calibrate(
     rated = None
     if ratings:
         languages, (pairs, good) = ratings
-        task = ExtractFeatures.for_pairs(pairs, languages, settings.without, workspace)
+        inputs = [InputPair(*pair) for pair in pairs]
+        task = ExtractFeatures.for_pairs(inputs, languages, settings.without, workspace)
         workspace.run([Stage("Scoring the rated pairs", " pairs", [task])])
-        rated = corpus.main_scorer.refit(task.result(), good)
+        scorer = corpus.main_scorer
+        rated = scorer.refit(scorer.in_context(task.result(), languages), good)
     if corpus.screening:
         corpus.screening.fit_student()
 
@@ -145,17 +165,9 @@ def calibrate(
     # A budget asks for the best rows, however good they are.
     if corpus.budget != Budget():
         return Calibration(0, rated)
-    return Calibration(rated.threshold(None) if rated else _default_threshold(corpus), rated)
-
-
-def _default_threshold(corpus: ScoredCorpus) -> float:
-    """Takes the model's threshold for a crawl, lowered if the corpus has hardly any junk."""
-    junk = rows = 0
-    for scores, reasons, passes, _ in corpus:
-        counted = ~np.isin(reasons, ["duplicate", "empty"])
-        junk += is_junk(scores, passes)[counted].sum()
-        rows += counted.sum()
-    return threshold_for(corpus.main_scorer.model.settings["threshold"], junk, rows)
+    if rated:
+        return Calibration(rated.threshold(None), rated)
+    return Calibration(default_threshold(corpus.main_scorer.model, (x for _, x in corpus)))
 
 
 def screen(corpus: ScoredCorpus, threshold: float) -> None:
@@ -167,20 +179,31 @@ def screen(corpus: ScoredCorpus, threshold: float) -> None:
 
 def decide(corpus: ScoredCorpus, threshold: float) -> Iterator[Verdict]:
     """Step 4. Keeps each row that breaks no rule, reaches the threshold and fits the budget."""
-    budget_cut = corpus.budget_cut()
-    for scores, reasons, passes, words in corpus:
+    cut, budget_cut = corpus.budget_cut(threshold)
+    first_verdicts = None if corpus.repeated is None else FirstVerdicts(corpus.repeated)
+    for task, (table, batch) in zip(corpus.batches, corpus.without_duplicates(cut), strict=True):
+        scores, reasons, passes, spans = batch
         fits = passes.copy()
-        fits[passes] = budget_cut.admit(scores[passes], words[passes])
+        fits[passes] = budget_cut.admit(scores[passes], table["words"][passes])
         is_good = passes & (scores >= threshold)
-        reasons = np.where(is_good, np.where(fits, "", "over_budget"), reasons)
-        yield from map(Verdict, scores.tolist(), (reasons == "").tolist(), reasons.tolist())
+        reasons[is_good], spans[is_good] = np.where(fits[is_good], "", "over_budget"), 0
+        pairs = task.pairs()
+        if first_verdicts:
+            is_repeat = np.array([pair.rule == "duplicate" for pair in pairs])
+            verdicts = scores, reasons, spans
+            first_verdicts.pass_on(table["text_hash"], is_repeat, reasons != "", verdicts)
+        for pair, score, reason, own in zip(pairs, scores.tolist(), reasons, spans, strict=True):
+            yield Verdict(score, not reason, reason, fragments_at(own, pair) if reason else ())
 
 
 def judge_pairs(
-    pairs: Iterable[Pair], languages: Languages, settings: FilterSettings, workspace: Workspace
+    pairs: Iterable[Sequence[str]],
+    languages: Languages,
+    settings: FilterSettings,
+    workspace: Workspace,
 ) -> list[Verdict]:
     """Runs all four steps on pairs in memory."""
-    corpus = score_rows([(languages, pairs)], settings, workspace)
+    corpus = score_rows([(languages, itertools.starmap(InputPair, pairs))], settings, workspace)
     threshold = calibrate(corpus, settings, workspace).threshold
     screen(corpus, threshold)
     return list(decide(corpus, threshold))

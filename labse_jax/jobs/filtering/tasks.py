@@ -3,21 +3,29 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import safetensors.numpy
 
 from labse_jax import storage
-from labse_jax.bitext.judging.duplicates import SeenPairs
-from labse_jax.bitext.judging.measuring import measured
-from labse_jax.bitext.weights import Features, shipped
+from labse_jax.bitext.judging.duplicates import ExactRepeats, pair_hash
+from labse_jax.bitext.judging.features import feature_table
+from labse_jax.bitext.judging.model import shipped_digest
+from labse_jax.bitext.selection import wording
+from labse_jax.bitext.weights import Features
 from labse_jax.jobs.bitext import embedding
 from labse_jax.jobs.bitext.job import Workspace
 from labse_jax.jobs.bitext.text_tasks import TextTask
 from labse_jax.tasks.stages import Advance
 
-# Two texts, or the name of the rule that a row is already known to break.
-Pair = Sequence[str] | str
+
+class InputPair(NamedTuple):
+    """Two texts, with the rule that their row is already known to break, if any."""
+
+    source: str
+    target: str
+    rule: str = ""
 
 
 @dataclass(frozen=True)
@@ -37,22 +45,34 @@ class ExtractFeatures(TextTask):
     @classmethod
     def for_pairs(
         cls,
-        pairs: Sequence[Pair],
+        pairs: Sequence[InputPair],
         languages: tuple[str, ...],
         without: Sequence[str],
         workspace: Workspace,
     ) -> "ExtractFeatures":
         """Plans the task for one batch, with the workspace's model."""
-        settings = languages, sorted(without), shipped("filter")
+        settings = languages, sorted(without), shipped_digest()
         encoder, folder = workspace.encoder, workspace.folder
         return cls.plan(pairs, encoder, folder, languages, tuple(without), settings=settings)
 
+    def pairs(self) -> list[InputPair]:
+        """Reads the batch's input."""
+        return [InputPair(*item) for item in self.items()]
+
     def run(self, advance: Advance) -> None:
-        """Writes the table of features, with each row's count of words for `--max_words`."""
-        pairs = self.items()
-        table = measured(pairs, self.languages, self.encoder.embedder(), self.without, advance)
-        words = [0 if isinstance(pair, str) else len(pair[0].split()) for pair in pairs]
-        table["words"] = np.array(words, np.float32)
+        """Writes the table of features, with three more columns that choosing rows needs.
+
+        `words` counts the first side's, `text_hash` identifies the exact texts, and `wording_hash`
+        the texts apart from their case, spacing and punctuation.
+        """
+        pairs = self.pairs()
+        texts_or_rules = [pair.rule or pair[:2] for pair in pairs]
+        embedder = self.encoder.embedder()
+        table = feature_table(texts_or_rules, self.languages, embedder, self.without, advance)
+        table["words"] = np.array([len(pair.source.split()) for pair in pairs], np.float32)
+        table["text_hash"] = _text_hashes(pairs)
+        wordings = (map(wording, pair[:2]) for pair in pairs)
+        table["wording_hash"] = np.fromiter(map(pair_hash, wordings), np.uint64)
         storage.write_bytes(self.output, safetensors.numpy.save(table))
 
     def result(self) -> Features:
@@ -60,14 +80,20 @@ class ExtractFeatures(TextTask):
         return safetensors.numpy.load(storage.read_bytes(self.output))
 
 
-def batches_without_duplicates(
-    pairs: Iterable[Pair], seen: SeenPairs | None
-) -> Iterator[list[Pair]]:
-    """Cuts pairs into batches for tasks, with "duplicate" in place of each that was `seen`."""
+def _text_hashes(pairs: Iterable[InputPair]) -> np.ndarray:
+    """Hashes each pair's exact texts to 64 bits."""
+    return np.fromiter((pair_hash(pair[:2]) for pair in pairs), np.uint64)
+
+
+def batches_with_repeats_marked(
+    pairs: Iterable[InputPair], repeats: ExactRepeats | None
+) -> Iterator[list[InputPair]]:
+    """Cuts pairs into batches for tasks. An exact repeat is marked "duplicate", to save work."""
     pairs = iter(pairs)
     while batch := list(itertools.islice(pairs, embedding.PAIRS_AT_ONCE)):
-        filled = [at for at, pair in enumerate(batch) if not isinstance(pair, str) and all(pair)]
-        if seen:
-            for at in itertools.compress(filled, seen.are_repeated([batch[x] for x in filled])):
-                batch[at] = "duplicate"
+        if repeats:
+            filled = [at for at, pair in enumerate(batch) if pair.source and pair.target]
+            is_repeat = repeats.add(_text_hashes(batch[at] for at in filled))
+            for at in itertools.compress(filled, is_repeat):
+                batch[at] = batch[at]._replace(rule="duplicate")
         yield batch

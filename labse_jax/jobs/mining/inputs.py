@@ -53,6 +53,7 @@ class MiningInput:
 
     @property
     def has_text(self) -> bool:
+        """Whether the side is text, and not a file of vectors alone."""
         return extension(self.source.paths[0]) not in vector_files.EXTENSIONS
 
     @property

@@ -48,6 +48,7 @@ class MineSettings(SearchOptions, ScreenOptions, Options[WrittenPairs]):
         return bool(self.threshold or self.target_precision) or self.margin == MARGIN
 
     def check(self) -> None:
+        """Refuses conflicting screening flags, and a threshold beside `--target_precision`."""
         self.check_screen()
         require(
             not (self.target_precision and isinstance(self.threshold, float)),
@@ -77,5 +78,6 @@ class MineOptions(MineSettings, OutputOptions):
     ] = None
 
     def check(self) -> None:
+        """Also refuses a threshold beside `--rated`."""
         super().check()
         require(not self.rated or self.threshold is None, "--rated finds the --threshold; give one")

@@ -73,10 +73,12 @@ class _AverageNeighbours:
 
     @property
     def size(self) -> int:
+        """The number of sentences in the tile."""
         return self.merge.size
 
     @property
     def output(self) -> str:
+        """The path of the means, named by a hash of the neighbours and the settings."""
         settings = self.for_decoys, self.rule.zeros_are_unreadable, self.rule.searched
         key = key_of(names_of([self.merge.output]), *settings)
         return f"{self.merge.folder}/neighbourhoods/{key}.safetensors"
@@ -112,10 +114,12 @@ class _Propose:
 
     @property
     def size(self) -> int:
+        """The number of sentences in the tile."""
         return self.tile.size
 
     @property
     def output(self) -> str:
+        """The path of the best matches, named by a hash of the inputs, the rule and the side."""
         paths = [self.tile.output, *self.other_means.paths]
         if self.other_best:
             paths += self.other_best.paths
@@ -150,9 +154,11 @@ class _MergeProposals:
 
     @property
     def size(self) -> int:
+        """The number of sentences on both sides."""
         return sum(self.sentences)
 
     def _band_path(self, number: int) -> str:
+        """Names the file of one band of scores, beside the task's record."""
         return f"{self.output.removesuffix('.json')}-{number}.safetensors"
 
     def _band_bounds(self) -> np.ndarray:

@@ -62,6 +62,7 @@ class SelectionOptions(OutputOptions, Options[WrittenPairs]):
         return self.copies == "drop" or (self.copies is None and self.filters)
 
     def check(self) -> None:
+        """Refuses `--target_precision` without ratings, and a threshold beside them."""
         require(self.rated or not self.target_precision, "--target_precision needs --rated")
         require(not self.rated or self.threshold is None, "--rated finds the --threshold; give one")
 
@@ -76,6 +77,7 @@ class ScoreSettings(SearchOptions, WorkOptions, Options[WrittenPairs]):
     ] = False
 
     def check(self) -> None:
+        """Refuses a margin beside `--match_words`."""
         require(
             self.margin == "absolute" or not self.match_words, "--match_words takes no --margin"
         )
@@ -86,5 +88,6 @@ class ScoreOptions(SelectionOptions, ScoreSettings):
     """Score sentence pairs, and filter them if asked. The same command again resumes it."""
 
     def check(self) -> None:
+        """Runs the checks of both the scoring and the selection flags."""
         SelectionOptions.check(self)
         ScoreSettings.check(self)

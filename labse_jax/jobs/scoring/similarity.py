@@ -30,6 +30,7 @@ class SimilarityScorer:
 
     @property
     def name(self) -> str:
+        """What the report calls the score."""
         return "word match" if self.settings.match_words else score_name(self.settings.margin)
 
     @property

@@ -37,6 +37,7 @@ class SelectOptions(SelectionOptions):
     precision: Precision = "auto"
 
     def check(self) -> None:
+        """Also requires trusted pairs to train with, or else models that are already trained."""
         super().check()
         require(
             self.trusted or self.models, "give --trusted PAIRS, or an earlier run's --models DIR"
@@ -47,6 +48,7 @@ class SelectOptions(SelectionOptions):
         )
 
     def claim_process(self) -> None:
+        """Tunes the allocator for training, so that freed memory is reused."""
         from labse_jax.hardware.process import keep_freed_memory
 
         keep_freed_memory()

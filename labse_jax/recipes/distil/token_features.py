@@ -51,11 +51,11 @@ def encode_and_sum_states(
     embeddings = []
     for start in range(0, len(texts), _TEXTS_AT_ONCE):
         batch = sequences[start : start + _TEXTS_AT_ONCE]
-        batch_embeddings, states = token_states(teacher, batch, config.layers - 1, advance)
+        batch_embeddings, states = token_states(teacher, batch, (config.layers - 1,), advance)
         embeddings.append(teacher.checked(batch_embeddings))
         rows = np.searchsorted(token_ids, np.concatenate(batch))
         one_hot = token_counts(rows[:, None].tolist(), len(token_ids))
-        sums += one_hot.T @ unit_rows(np.concatenate(states, dtype=np.float32))
+        sums += one_hot.T @ unit_rows(np.concatenate(states, axis=1, dtype=np.float32)[0])
     tokenizer = teacher.model.tokenizer
     is_text = ~np.isin(token_ids, [tokenizer.start_id, tokenizer.end_id])
     counts = counts[is_text]

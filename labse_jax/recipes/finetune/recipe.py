@@ -97,8 +97,10 @@ def prepare_text(context: Context, settings: Finetuning, start: Model | None) ->
 def run(context: Context, settings: Finetuning, start: Model | None) -> Outcome:
     """Trains the chosen subwords' embeddings, and measures held-out retrieval before and after.
 
-    The loss pulls each new sentence to the starting model's embedding of its translation, and
-    ranks that anchor above a fixed set of others.
+    Those embeddings are composed from trained character n-gram embeddings, as in fastText, and one
+    shared affine map. The Transformer layers stay frozen unless `train_layers` is set. The loss
+    pulls each new sentence to the starting model's embedding of its translation, and ranks that
+    anchor above a fixed set of others. Replayed sentences are pulled to their own old embeddings.
     """
     text = prepare_text(context, settings, start)
     embeddings = TrainedEmbeddings(text)

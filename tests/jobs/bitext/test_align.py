@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -101,3 +103,12 @@ def test_pages_of_one_folder_go_to_the_side_of_their_language(command, rows, wri
     assert {row[1] for row in found} - {""} == {english}
     assert [row[2] for row in found if row[2]] == [german, english, english]
     assert "name two different languages" in command("align", "site", "site")[2]
+
+
+def test_an_untranslated_folder_does_not_take_a_third_languages_pages(command, write):
+    english = "The ferry leaves the harbour every hour, and the crossing takes forty minutes."
+    german = "Die Fähre verlässt den Hafen jede Stunde, und die Überfahrt dauert vierzig Minuten."
+    for language, text in {"en": english, "da": english, "de": german}.items():
+        write(f"site/{language}/ferry.txt", [text])
+    assert command("align", "en=site", "da=site")[0] == 0
+    assert "Fähre" not in Path("out.tsv").read_text("utf-8")

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import labse_jax
-from labse_jax.bitext.judging.model import threshold_for
+from labse_jax.bitext.judging.model import shipped_model
+from labse_jax.bitext.judging.scorer import ScoredBatch, default_threshold
 from labse_jax.inference.text_embedder import TextEmbedder
 from labse_jax.jobs.bitext import embedding
 from tests.samples import CASES, cipher_pairs
@@ -22,6 +23,8 @@ BY_RULE = {
     "near-copy": "copy",
     "mojibake": "mojibake",
     "markup": "markup",
+    "number": "numbers",
+    "number2": "numbers",
 }
 
 
@@ -141,10 +144,15 @@ def test_ratings_are_reported_at_the_cut_of_a_budget(job, model_folder, write):
 
 
 def test_only_a_large_corpus_without_junk_lowers_the_threshold():
-    found = [
-        threshold_for(0.37, *counts) for counts in ((0, 10), (200, 2000), (60, 2000), (0, 2000))
-    ]
-    assert found == [0.37, 0.37, 0.23, 0.15]
+    def threshold(junk, rows, breaking_rules=0):
+        scores = np.repeat([0.0, 0.9, 0.0], [junk, rows - junk, breaking_rules])
+        return default_threshold(
+            shipped_model("labse"), [ScoredBatch(scores, None, np.arange(len(scores)) < rows, None)]
+        )
+
+    assert threshold(1, 10) == threshold(200, 2000) == 0.22
+    assert threshold(20, 2000) == threshold(20, 2000, breaking_rules=1000) == 0.02
+    assert 0.02 < threshold(100, 2000) < 0.22
 
 
 def test_the_report_shows_text_as_text(verdicts, write):
@@ -155,11 +163,8 @@ def test_the_report_shows_text_as_text(verdicts, write):
 
 
 @pytest.mark.peers
-def test_labse_sees_numbers_omissions_and_strangers():
+def test_labse_sees_omissions_negations_and_misalignments():
     found = labse_jax.judge([row[1:] for row in NOISY], ("en", "de"))
     reasons = {row[0]: verdict.reason for row, verdict in zip(NOISY, found, strict=True)}
-    # It does not see a dropped negation.
-    del reasons["negation"]
-    learned = dict.fromkeys(("number", "number2"), "numbers")
-    learned |= dict.fromkeys(("truncated", "misaligned"), "misaligned")
+    learned = {"truncated": "omission", "negation": "meaning", "misaligned": "misaligned"}
     assert reasons == {"good": "", **BY_RULE, **learned}

@@ -1,0 +1,194 @@
+"""Turns a batch of pairs into a table: the rule that each breaks, or else its features.
+
+A table has a row for each pair. Besides the features, which are 0 where a rule is broken, it has:
+
+- `rule`: the number of the broken rule in `BROKEN`, or 0.
+- `rival_0`, `foreign_0`, `rival_1`, `foreign_1`: each side's `LanguageEvidence`.
+- `value_spans`, `word_spans`: where the values and the words are that do not match.
+"""
+
+import hashlib
+import itertools
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from labse_jax.bitext.defaults import RULES
+from labse_jax.bitext.judging import networks
+from labse_jax.bitext.judging.encoding import EncodedSentence, encode_pairs, sentence_vectors
+from labse_jax.bitext.judging.language_evidence import rival_number
+from labse_jax.bitext.judging.model import PairModel, shipped_model
+from labse_jax.bitext.judging.pair import MAX_SHOWN, JudgedPair
+from labse_jax.bitext.judging.rules import first_broken_rule
+from labse_jax.bitext.judging.text_features import text_features
+from labse_jax.bitext.judging.token_evidence import token_evidence
+from labse_jax.bitext.weights import Features
+from labse_jax.inference.text_embedder import TextEmbedder
+from labse_jax.tasks.stages import Advance
+from labse_jax.tokens.tokenizer import Tokenizer
+
+BROKEN = ("", "unreadable", *RULES)
+# The token network runs on this many pairs at once.
+_NETWORK_BATCH = 128
+# Besides a pair's worst token, those are shown whose logit is positive or within this of it.
+_SHOWN_WITHIN = 2.5
+
+
+def layers_digest(embedder: TextEmbedder) -> str:
+    """Hashes the layers' biases and scales, which stay as they are when a vocabulary is edited."""
+    small = (x for x in jax.tree.leaves(embedder.model.params["encoder"]["body"]) if x.ndim == 1)
+    return hashlib.sha256(b"".join(np.float32(x).tobytes() for x in small)).hexdigest()[:16]
+
+
+def has_labse_layers(embedder: TextEmbedder) -> bool:
+    """Tells by a hash whether an encoder's layers have LaBSE's own weights, not fine-tuned ones.
+
+    Only then do the token features apply. Its embedding matrix may differ.
+    """
+    model = shipped_model("labse")
+    return (
+        not embedder.model.is_static
+        and 2 * embedder.dimension == len(model.weights["style"])
+        and layers_digest(embedder) == model.encoder_digest
+    )
+
+
+def model_for(embedder: TextEmbedder) -> PairModel:
+    """Chooses the classifier that suits an encoder's features."""
+    return shipped_model("labse" if has_labse_layers(embedder) else "any")
+
+
+def as_table(rows: Sequence[Mapping[str, float]]) -> Features:
+    """Turns rows of named values into float32 columns. What a row lacks is 0."""
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: np.array([row.get(name, 0) for row in rows], np.float32) for name in names}
+
+
+def rule_and_text_features(
+    pair: JudgedPair, without: Collection[str]
+) -> tuple[dict[str, float], np.ndarray]:
+    """Computes all of a pair's row that needs no encoder, and the spans of its unmatched values."""
+    rule, mismatch = first_broken_rule(pair, without)
+    row: dict[str, float] = {"rule": BROKEN.index(rule)}
+    if rule in ("", "wrong_language", "numbers") and "wrong_language" not in without:
+        for side, evidence in enumerate(pair.languages):
+            row[f"rival_{side}"], row[f"foreign_{side}"] = rival_number(evidence), evidence.foreign
+    if not rule:
+        row |= text_features(pair)
+        mismatch = pair.unmatched_quantities()
+    return row, pair.locate(mismatch)
+
+
+def cosine_features(vectors: np.ndarray) -> Features:
+    """Computes each pair's cosine from `[pairs, 2, width]`, and that of a far row's second side."""
+    far = np.roll(vectors[:, 1], len(vectors) // 2, axis=0)
+    return {
+        "cosine": np.vecdot(vectors[:, 0], vectors[:, 1]),
+        "unrelated": np.vecdot(vectors[:, 0], far),
+    }
+
+
+def _word_at(tokenizer: Tokenizer, ids: np.ndarray, position: int) -> str:
+    """Joins the subwords of the word that has a token at this position."""
+    start, end = position, position + 1
+    while start and tokenizer.piece(int(ids[start])).startswith("##"):
+        start -= 1
+    while end < len(ids) and tokenizer.piece(int(ids[end])).startswith("##"):
+        end += 1
+    return "".join(tokenizer.piece(int(x)).removeprefix("##") for x in ids[start:end])
+
+
+def _suspect_words(
+    tokenizer: Tokenizer,
+    sides: Sequence[EncodedSentence],
+    positions: np.ndarray,
+    logits: np.ndarray,
+) -> tuple[list[str], list[str]]:
+    """Names each side's words that the token network most takes for errors, the worst first."""
+    words: tuple[list[str], list[str]] = [], []
+    least = min(logits.max() - _SHOWN_WITHIN, 0)
+    for side, own in enumerate(words):
+        for at in np.argsort(-logits[side], kind="stable"):
+            if logits[side, at] >= least:
+                word = _word_at(tokenizer, sides[side].ids, int(positions[side, at]))
+                if word not in own and any(map(str.isalnum, word)):
+                    own.append(word)
+    return words
+
+
+def has_unknown_side(tokenizer: Tokenizer, texts: Sequence[str], ids: Sequence[Any]) -> bool:
+    """Tells whether either side is mostly in characters that the vocabulary lacks."""
+    return any(map(tokenizer.is_mostly_unknown, texts, map(list, ids)))
+
+
+def _labse_features(
+    pairs: Sequence[JudgedPair], embedder: TextEmbedder, advance: Advance
+) -> Features:
+    """Runs LaBSE and the token network on pairs, and returns the columns that come of it."""
+    weights, tokenizer = shipped_model("labse").weights, embedder.model.tokenizer
+    texts = [pair.encoder_texts() for pair in pairs]
+    encoded = encode_pairs(embedder, texts, advance)
+    rows: list[dict[str, float]] = []
+    vectors, spans = [], []
+    while batch := list(itertools.islice(encoded, _NETWORK_BATCH)):
+        evidence = [token_evidence(*sides) for sides in batch]
+        _, positions, scalars, states, sentences, pooled = map(
+            np.stack, zip(*evidence, strict=True)
+        )
+        logits = networks.token_logits(weights, scalars, states)
+        learnt = networks.learnt_features(weights, logits, sentences)
+        familiarity = (pooled @ weights["familiarity"] + weights["familiarity_bias"]).min(axis=1)
+        for at, sides in enumerate(batch):
+            words = _suspect_words(tokenizer, sides, positions[at], logits[at, ..., 0])
+            spans.append(pairs[len(rows)].locate(words))
+            named = {f"learnt_{number}": value for number, value in enumerate(learnt[at])}
+            is_known = not has_unknown_side(tokenizer, texts[len(rows)], [x.ids for x in sides])
+            named["familiarity"] = familiarity[at] if is_known else 0
+            rows.append({**evidence[at].features, **named})
+            vectors.append([side.vector for side in sides])
+    return {**as_table(rows), **cosine_features(np.array(vectors)), "word_spans": np.array(spans)}
+
+
+def feature_table(
+    pairs: Sequence[Sequence[str] | str],
+    languages: Sequence[str],
+    embedder: TextEmbedder,
+    without: Collection[str] = (),
+    advance: Advance = lambda _: None,
+) -> Features:
+    """Applies the rules to pairs, and encodes those that pass.
+
+    Args:
+        pairs: Two texts each, or the name of a rule that the row is known to break.
+        languages: Those of the two sides.
+        embedder: LaBSE gives token features too, and any other encoder only its cosine.
+        without: The rules that are switched off.
+        advance: Is told how many more pairs are done.
+    """
+    rows, passing = [], {}
+    value_spans = np.zeros((len(pairs), 2, MAX_SHOWN, 2), np.int32)
+    for at, texts in enumerate(pairs):
+        if isinstance(texts, str):
+            rows.append({"rule": float(BROKEN.index(texts))})
+            continue
+        pair = JudgedPair(texts, languages)
+        row, value_spans[at] = rule_and_text_features(pair, without)
+        rows.append(row)
+        if not row["rule"]:
+            passing[at] = pair
+    advance(len(pairs) - len(passing))
+    table = {**as_table(rows), "value_spans": value_spans, "word_spans": np.zeros_like(value_spans)}
+    if not passing:
+        return table
+    if has_labse_layers(embedder):
+        encoded = _labse_features(list(passing.values()), embedder, advance)
+    else:
+        sides = [text for pair in passing.values() for text in pair.encoder_texts()]
+        vectors = sentence_vectors(embedder, sides, lambda done: advance(done / 2))
+        encoded = cosine_features(vectors.reshape(len(passing), 2, -1))
+    for name, column in encoded.items():
+        table[name] = np.zeros((len(pairs), *column.shape[1:]), column.dtype)
+        table[name][list(passing)] = column
+    return table

@@ -1,0 +1,145 @@
+"""Whether a side is in the language that it is said to be in."""
+
+import functools
+from typing import NamedTuple
+
+import langcodes
+import numpy as np
+import regex
+
+from labse_jax.bitext.judging.sides import PairSide
+from labse_jax.corpus import identification
+from labse_jax.languages import UNKNOWN
+
+# The log likelihood ratio at which a side is foreign in any corpus. On clean news, interface
+# strings and short sentences in 140 languages, about one side in 10,000 reaches it wrongly.
+SURELY_FOREIGN = 6.0
+# The lead over the second language at which one is named without a rival to compare it with.
+_CLEAR_LEAD = 3.0
+# py3langid knows these only in their usual script.
+_SEVERAL_SCRIPTS = {"az", "crh", "kk", "ks", "ku", "ky", "mn", "ms", "pa", "tg", "tk", "tt", "ug"}
+_SCRIPTS = {
+    "Jpan": "Hani Hira Kana",
+    "Kore": "Hang Hani",
+    "Hans": "Hani",
+    "Hant": "Hani",
+    "Aran": "Arab",
+}
+_NAME_OR_NUMBER = regex.compile(r"\p{Lu}[\p{L}\p{M}]*|\d+")
+_LETTER = regex.compile(r"\p{L}")
+
+
+class LanguageEvidence(NamedTuple):
+    """What the identifier says about one side.
+
+    Attributes:
+        best: The likeliest language group, or `und` if the side has too little text.
+        rival: The likeliest one besides the side's own.
+        foreign: The log likelihood ratio of the rival to the side's own language. It is 0 where
+            the identifier cannot tell.
+    """
+
+    best: str = UNKNOWN
+    rival: str = UNKNOWN
+    foreign: float = 0.0
+
+
+@functools.cache
+def _letters_of(language: str) -> regex.Pattern[str]:
+    """Matches a letter of the language's script, or any letter if Unicode has no such script."""
+    script = langcodes.Language.get(language).maximize().script or "Latn"
+    try:
+        return regex.compile(
+            "|".join(rf"\p{{sc={x}}}" for x in _SCRIPTS.get(script, script).split())
+        )
+    except regex.error:
+        return _LETTER
+
+
+def share_in_own_script(side: PairSide) -> float:
+    """Returns the share of a side's letters that are in its language's usual script."""
+    if side.language == UNKNOWN or not side.words:
+        return 1.0
+    own = len(_letters_of(side.language).findall(side.text))
+    return min(own / max(len(_LETTER.findall(side.text)), 1), 1.0)
+
+
+def _without_shared_names(side: PairSide, other: PairSide) -> str:
+    """Drops the numbers, and the names that both sides have, which are in no language."""
+    shared = set(_NAME_OR_NUMBER.findall(other.text))
+
+    def replace(word: regex.Match[str]) -> str:
+        return "" if word[0] in shared or word[0].isdigit() else word[0]
+
+    return " ".join(_NAME_OR_NUMBER.sub(replace, side.text).split())
+
+
+def language_evidence(side: PairSide, other: PairSide) -> LanguageEvidence:
+    """Compares a side's own language with the likeliest other one.
+
+    A language that py3langid lacks has no likelihood. Such a side is foreign only if CLD2 agrees
+    on another language: any, if CLD2 knows the side's own, and else only English, since a dialect
+    or a small language looks like its larger neighbour to both.
+    """
+    text = _without_shared_names(side, other)
+    if side.language == UNKNOWN or len(_LETTER.findall(text)) < 2:
+        return LanguageEvidence()
+    scores = identification.group_log_likelihoods(text)
+    best, second = list(scores)[:2]
+    rival = second if best == side.group else best
+    base = side.language.partition("_")[0]
+    is_in_other_script = base != side.language and base not in ("sr", "zh", "yue", "uz")
+    is_in_other_script |= base in _SEVERAL_SCRIPTS and share_in_own_script(side) < 0.5
+    if side.group in scores and not is_in_other_script:
+        return LanguageEvidence(best, rival, scores[rival] - scores[side.group])
+    may_be_told = best == "en" or (
+        side.group in identification.cld2_groups() and not is_in_other_script
+    )
+    if may_be_told and best != side.group and scores[best] - scores[second] >= _CLEAR_LEAD:
+        by_cld2 = next(iter(identification.cld2_shares(text)), UNKNOWN)
+        if identification.language_group(by_cld2) == best:
+            return LanguageEvidence(best, best, SURELY_FOREIGN)
+    return LanguageEvidence(best, rival)
+
+
+def rival_number(evidence: LanguageEvidence) -> int:
+    """Numbers the rival for a table: from 1 in the order of `scored_groups`, or 0 for none."""
+    return _group_numbers().get(evidence.rival, 0)
+
+
+@functools.cache
+def _group_numbers() -> dict[str, int]:
+    """Numbers the identifier's language groups from 1."""
+    return {group: number for number, group in enumerate(identification.scored_groups(), 1)}
+
+
+class ForeignShares:
+    """Empirical Bayes for close relatives: how often each other language occurs in one column.
+
+    A short Slovak sentence is only somewhat likelier as Slovak than as Czech. That is enough to
+    reject it in a file where a third of the rows are Slovak, and not in a file that has none.
+    """
+
+    # A row counts towards its rival's share from this log likelihood ratio on. These constants
+    # were chosen on Tatoeba Challenge's training pairs and NTREX's second half, clean and mixed.
+    _COUNTED_FROM = 2.0
+    # The pseudo-count of a language that has not been seen, and the share from which the
+    # likelihood alone decides.
+    _PSEUDO_COUNT, _COMMON = 0.02, 0.2
+    _MARGIN = 0.1
+    _MAX_GROUPS = 256
+
+    def __init__(self) -> None:
+        self._counts, self._rows = np.zeros(self._MAX_GROUPS), 0
+
+    def add(self, rivals: np.ndarray, foreign: np.ndarray) -> None:
+        """Counts the sides of a batch, given their `rival_number` and their likelihood ratio."""
+        counted = rivals[foreign > self._COUNTED_FROM].astype(int)
+        self._counts += np.bincount(counted, minlength=self._MAX_GROUPS)
+        self._rows += int(np.count_nonzero(rivals))
+
+    def are_foreign(self, rivals: np.ndarray, foreign: np.ndarray) -> np.ndarray:
+        """Decides each side by its posterior odds. Its own count is left out of its prior."""
+        others = self._counts[rivals.astype(int)] - np.where(foreign > self._COUNTED_FROM, 1, 0)
+        share = (others.clip(0) + self._PSEUDO_COUNT) / (self._rows + 1)
+        return np.asarray(foreign + np.log(np.minimum(share / self._COMMON, 1)) > self._MARGIN)
