@@ -19,7 +19,7 @@ _TOP_QUANTILE = 0.8
 # Set by judgement: how many rows weigh as much as the prior, in each shrinkage estimate.
 _PRIOR_ROWS = 6
 # Standard deviations of unrelated pairs' cosines by which an encoder that knows both languages
-# sets translations apart. LaBSE has 6 to 8 on news.
+# sets translations apart. Set by judgement.
 _FULL_SEPARATION = 6
 
 
@@ -63,7 +63,7 @@ class CorpusStatistics(NamedTuple):
             return cls(length_ratio, unrelated, translated, trust)
         # A few rows tell no spread, which is at least about a twelfth of what is left above them.
         spread = max(float(sample["unrelated"].std()), (1 - unrelated) / 12, 1e-6)
-        trust = weight * float(np.clip((top - unrelated) / spread / _FULL_SEPARATION, 0, 1))
+        trust = float(np.clip(weight * (top - unrelated) / spread / _FULL_SEPARATION, 0, 1))
         return cls(length_ratio, unrelated, max(top, unrelated + spread), trust)
 
     def features(self, table: Features) -> Features:

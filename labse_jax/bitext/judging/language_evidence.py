@@ -11,8 +11,8 @@ from labse_jax.bitext.judging.sides import PairSide
 from labse_jax.corpus import identification
 from labse_jax.languages import UNKNOWN
 
-# The log likelihood ratio at which a side is foreign in any corpus. On clean news, interface
-# strings and short sentences in 140 languages, about one side in 10,000 reaches it wrongly.
+# The log likelihood ratio at which a side is foreign in any corpus. It was chosen on clean
+# news, interface strings and short sentences, so that hardly any of those reach it.
 SURELY_FOREIGN = 6.0
 # The lead over the second language at which one is named without a rival to compare it with.
 _CLEAR_LEAD = 3.0

@@ -8,7 +8,7 @@ import scipy.optimize
 from scipy.special import expit, logit
 
 _FOLDS = 5
-# L2 penalties on the intercept, on the logit and on each feature, chosen on ParaCrawl's rated rows.
+# L2 penalties on the intercept, on the logit and on each feature. Set by judgement.
 _RATING_PENALTIES, _TEACHER_PENALTIES = (0.1, 0.1, 20), (1, 3, 40)
 
 

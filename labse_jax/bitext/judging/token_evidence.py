@@ -13,8 +13,7 @@ from labse_jax.bitext.judging.encoding import EncodedSentence
 
 # How many tokens of each side the token network sees.
 SUSPECTS = 10
-# In LaBSE's eighth layer, a token whose best cosine is lower has no translation. It parts the two
-# modes of those cosines on ParaCrawl's rated pairs.
+# In LaBSE's eighth layer, a token whose best cosine is lower has no translation. Set by judgement.
 _MATCHED = 0.65
 _MIDDLE, _UPPER = 1, 2
 _STATISTICS = (

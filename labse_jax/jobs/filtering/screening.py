@@ -76,7 +76,12 @@ class Screening:
         tables = ((task.languages, task.result()) for task in tasks)
         model = model_for(workspace.encoder.embedder())
         self.teacher = Scorer(model, tables, len(tasks), checks_languages=False)
+        self._sample_tasks = tasks
         self._record(sample)
+
+    def scored_sample(self) -> Iterator[ScoredBatch]:
+        """Yields the teacher's scores of the random sample."""
+        return (self.teacher(self._teacher_table(task)) for task in self._sample_tasks)
 
     def _student_table(self, number: int) -> Features:
         """Reads one batch of the student's features, and adds those that need the corpus."""

@@ -167,7 +167,9 @@ def calibrate(
         return Calibration(0, rated)
     if rated:
         return Calibration(rated.threshold(None), rated)
-    return Calibration(default_threshold(corpus.main_scorer.model, (x for _, x in corpus)))
+    # A student's scores are less extreme than its teacher's, and would show too little junk.
+    batches = corpus.screening.scored_sample() if corpus.screening else (x for _, x in corpus)
+    return Calibration(default_threshold(corpus.main_scorer.model, batches))
 
 
 def screen(corpus: ScoredCorpus, threshold: float) -> None:

@@ -31,6 +31,7 @@ from labse_jax.jobs.bitext.options import WorkOptions, WrittenPairs
 from labse_jax.jobs.scoring.corpora import PairCorpus
 from labse_jax.jobs.scoring.run import score_and_select
 from labse_jax.jobs.selection.options import GIN_FILE, TOP_FRACTION, SelectOptions
+from labse_jax.languages import UNKNOWN
 from labse_jax.model_folders.translation_model import load_translation_model
 from labse_jax.objectives.translation import TranslationObjective
 from labse_jax.recipes.run import run_training
@@ -112,7 +113,7 @@ class ContrastScorer:
     def __call__(self, corpora: Sequence[PairCorpus], workspace: Workspace) -> None:
         """Trains or resumes each corpus's two models, and sets its scores with them."""
         for corpus in corpora:
-            self._check(corpus.languages)
+            self.check(corpus.languages)
         for corpus in corpora:
             if self.trusted:
                 try:
@@ -132,7 +133,7 @@ class ContrastScorer:
         """Returns the folder of one language pair's runs."""
         return f"{storage.absolute(self.models)}/{'-'.join(languages)}"
 
-    def _check(self, languages: tuple[str, ...]) -> None:
+    def check(self, languages: tuple[str, ...]) -> None:
         """Refuses a language pair without trusted pairs or models, before any slow training."""
         name = "-".join(languages)
         if not self.trusted:
@@ -190,6 +191,10 @@ def select(options: SelectOptions) -> WrittenPairs:
     configure(None)
     models = options.models or f"{options.output.partition(',')[0]}.models"
     scorer = ContrastScorer(options.pairs, options.trusted, models, configure, options.encoding)
+    # Where the languages are named, a mistake is found before the pairs are read.
+    for source in (parse_source(spec, 2) for spec in options.pairs):
+        if UNKNOWN not in source.languages:
+            scorer.check(source.languages)
     return score_and_select(
         options, WorkOptions(precision=options.precision), scorer, options.trusted
     )

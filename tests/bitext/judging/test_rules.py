@@ -93,7 +93,7 @@ def test_a_hash_set_agrees_with_pythons():
 )
 def test_a_close_relative_is_told_from_the_named_language(public_data, language, own, relative):
     english, right, wrong = (
-        [*read_lines(str(min(public_data.glob(f"ntrex/*/*.{code}.txt"))))][1000:1300]
+        [*read_lines(str(min(public_data.glob(f"ntrex/*/*.{code}.txt*"))))][1000:1300]
         for code in ("eng", own, relative)
     )
     pairs = zip(english, right[:200] + wrong[200:], strict=True)
