@@ -153,10 +153,6 @@ class ContrastScorer:
         """Trains the base model on the noisy pairs, and fine-tunes a copy on the trusted ones."""
         folder = self._folder(languages)
         settings, config = self.configure((read_record(f"{folder}/base") or {}).get("config"))
-        require(
-            settings.run.stages == ("translate",),
-            "corpus select needs a translation model's gin file, such as select_small.gin",
-        )
         log.info("Training the base model for %s", "-".join(languages))
         base = settings.changed(
             {
@@ -188,7 +184,11 @@ def select(options: SelectOptions) -> WrittenPairs:
         options = dataclasses.replace(options, top_fraction=TOP_FRACTION)
     files = options.gin_file or [GIN_FILE]
     configure = functools.partial(load_settings, files, options.gin_bindings, {})
-    configure(None)
+    settings, _ = configure(None)
+    require(
+        settings.run.stages == ("translate",),
+        "corpus select needs a translation model's gin file, such as select_small.gin",
+    )
     models = options.models or f"{options.output.partition(',')[0]}.models"
     scorer = ContrastScorer(options.pairs, options.trusted, models, configure, options.encoding)
     # Where the languages are named, a mistake is found before the pairs are read.
