@@ -1,7 +1,8 @@
 """Train and use language-agnostic sentence embeddings.
 
-`SentenceEncoder` embeds text. `score`, `judge`, `mine` and `align` work on text in memory, and
-`train` and `evaluate` on files. `jobs` has every command as a function. Mistakes raise `UserError`.
+`SentenceEncoder` embeds text. `score`, `judge`, `mine`, `align` and `search` work on text in
+memory, and `train` and `evaluate` on files. `jobs` has every command as a function. Mistakes raise
+`UserError`.
 """
 
 import importlib
@@ -12,7 +13,7 @@ from labse_jax.errors import UserError
 
 if TYPE_CHECKING:
     from labse_jax import jobs
-    from labse_jax.api import align, evaluate, judge, mine, score, train
+    from labse_jax.api import align, evaluate, judge, mine, score, search, train
     from labse_jax.inference.sentence_encoder import SentenceEncoder
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "judge",
     "mine",
     "score",
+    "search",
     "train",
 ]
 __version__ = "0.1.0"

@@ -18,17 +18,19 @@ from labse_jax.bitext.defaults import LONGEST_GROUP, MARGIN, NEIGHBOURS, PROBES,
 from labse_jax.display.progress import reporting
 from labse_jax.errors import UserError, require
 from labse_jax.inference.sentence_encoder import SentenceEncoder
-from labse_jax.inference.text_inputs import pairs_of, texts_of
+from labse_jax.inference.text_inputs import pairs_of, texts_of, vectors_of
 from labse_jax.jobs.alignment.options import AlignSettings
 from labse_jax.jobs.alignment.run import Link, align_texts
+from labse_jax.jobs.bitext.in_memory_search import Hit, SearchSettings, search_in_memory
 from labse_jax.jobs.bitext.job import Workspace, open_workspace
 from labse_jax.jobs.bitext.options import Copies, MarginName, SearchMethod
 from labse_jax.jobs.evaluation.options import Evaluated
 from labse_jax.jobs.filtering.options import FilterSettings
-from labse_jax.jobs.filtering.steps import judge_pairs
+from labse_jax.jobs.filtering.steps import judge_stream
 from labse_jax.jobs.filtering.verdicts import Verdict
+from labse_jax.jobs.flags import Options
 from labse_jax.jobs.mining.options import MineSettings, Retrieval
-from labse_jax.jobs.mining.run import FlaggedMatch, Match, mine_texts
+from labse_jax.jobs.mining.run import FlaggedMatch, Match, mine_in_memory
 from labse_jax.jobs.scoring.options import ScoreSettings
 from labse_jax.jobs.scoring.similarity import score_texts
 from labse_jax.jobs.training.options import Trained
@@ -39,6 +41,12 @@ Path = str | os.PathLike[str]
 Model = Path | SentenceEncoder
 Precision = Literal["auto", "float32", "bfloat16", "int8"]
 Settings = TypeVar("Settings", ScoreSettings, FilterSettings, MineSettings, AlignSettings)
+Checked = TypeVar("Checked", bound=Options[Any])
+
+
+def _settings(kind: type[Checked], arguments: Mapping[str, Any]) -> Checked:
+    """Checks a function's `arguments` as settings of this kind."""
+    return kind(**{field.name: arguments[field.name] for field in dataclasses.fields(kind)})
 
 
 @contextlib.contextmanager
@@ -46,7 +54,7 @@ def _session(
     kind: type[Settings], arguments: Mapping[str, Any]
 ) -> Iterator[tuple[Settings, Workspace]]:
     """Checks a function's `arguments` as settings of this kind, and opens a workspace for them."""
-    settings = kind(**{field.name: arguments[field.name] for field in dataclasses.fields(kind)})
+    settings = _settings(kind, arguments)
     try:
         with reporting(settings.progress), open_workspace(settings) as workspace:
             yield settings, workspace
@@ -67,6 +75,12 @@ def _two_sides(sources: Any, targets: Any, languages: Sequence[str]) -> list[Ite
     """Streams the stripped texts of the arguments `sources` and `targets`."""
     sides = zip((sources, targets), ("sources", "targets"), languages, strict=True)
     return [map(str.strip, texts_of(*side)) for side in sides]
+
+
+def _texts_or_vectors(values: Any, name: str) -> Iterator[str] | np.ndarray:
+    """Returns an argument as a matrix if it is one, and else streams its stripped texts."""
+    vectors = vectors_of(values, name)
+    return map(str.strip, texts_of(values, name)) if vectors is None else vectors
 
 
 def score(
@@ -124,6 +138,7 @@ def judge(
     threshold: float | None = None,
     top_fraction: float | None = None,
     max_words: int | None = None,
+    drop_near_duplicates: bool = False,
     screen: Path | None = None,
     screen_share: float | None = None,
     screen_minutes: float | None = None,
@@ -145,6 +160,7 @@ def judge(
         threshold: The lowest score to keep, in place of the filter's own.
         top_fraction: Keeps the best pairs, up to this share of all.
         max_words: Keeps the best pairs, up to this many words on the first side.
+        drop_near_duplicates: Keeps only the first of pairs that differ in numbers or a few letters.
         screen: A fast student model that scores everything, so that `model` encodes little.
         screen_share, screen_minutes: How much of the text `model` then encodes, or for how long.
         precision, prompt, exact_tokens: As for `SentenceEncoder`.
@@ -159,12 +175,12 @@ def judge(
     """
     with _session(FilterSettings, locals()) as (settings, workspace):
         named = _two_languages(languages)
-        return judge_pairs(pairs_of(pairs, named), named, settings, workspace)
+        return list(judge_stream(pairs_of(pairs, named), named, settings, workspace))
 
 
 def mine(
-    sources: Iterable[str],
-    targets: Iterable[str],
+    sources: Iterable[str] | np.ndarray,
+    targets: Iterable[str] | np.ndarray,
     model: Model = DEFAULT_MODEL,
     *,
     margin: MarginName = MARGIN,
@@ -189,8 +205,8 @@ def mine(
     """Finds the translations in two collections, by margin scores (Artetxe and Schwenk, 2019).
 
     Args:
-        sources: Sentences in any order.
-        targets: Sentences, some of which translate sources.
+        sources: Sentences in any order, or a matrix of their embeddings.
+        targets: Likewise. Some of them translate sources.
         model: A Hugging Face name, a folder or a `SentenceEncoder`.
         margin: The score, as for `score`.
         retrieval: Each source's best match (`fwd`), each target's (`bwd`), the mutual ones
@@ -214,10 +230,50 @@ def mine(
             print(match.score, english[match.source], german[match.target])
     """
     with _session(MineSettings, locals()) as (settings, workspace):
-        matches = mine_texts(_two_sides(sources, targets, (UNKNOWN, UNKNOWN)), settings, workspace)
+        sides = [_texts_or_vectors(sources, "sources"), _texts_or_vectors(targets, "targets")]
+        matches = mine_in_memory(sides, settings, workspace)
         if copies == "flag":
             return list(matches)
         return [Match(match.score, match.source, match.target) for match in matches]
+
+
+def search(
+    queries: Iterable[str] | np.ndarray,
+    corpus: Iterable[str] | np.ndarray,
+    top_k: int = 5,
+    model: Model = DEFAULT_MODEL,
+    *,
+    search: SearchMethod = "auto",
+    probes: int = PROBES,
+    precision: Precision = "auto",
+    prompt: str | None = None,
+    exact_tokens: bool = False,
+    progress: bool = False,
+) -> list[list[Hit]]:
+    """Finds the sentences of a corpus that are nearest to each query by cosine, in any language.
+
+    Args:
+        queries: Sentences, or a matrix of their embeddings.
+        corpus: Likewise. To search one corpus often, embed it once with `SentenceEncoder.encode`.
+        top_k: The most hits for each query.
+        model: A Hugging Face name, a folder or a `SentenceEncoder`. Only text needs it.
+        search, probes: As for `score`.
+        precision, prompt, exact_tokens: As for `SentenceEncoder`.
+        progress: Shows progress and logs on standard error.
+
+    Returns:
+        For each query its hits, best first, each with a `score` and an `index` into the corpus. A
+        blank text is no hit and has none, nor is one in characters that the model does not know.
+
+    Example:
+        memory = ["Der Zug hat Verspätung.", "Die Katze schläft."]
+        (hits,) = labse_jax.search(["The cat is asleep."], memory, top_k=1)
+        print(hits[0].score, memory[hits[0].index])
+    """
+    settings = _settings(SearchSettings, locals())
+    with reporting(progress):
+        sides = _texts_or_vectors(queries, "queries"), _texts_or_vectors(corpus, "corpus")
+        return search_in_memory(*sides, settings)
 
 
 def align(

@@ -9,8 +9,15 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv=$root/.venv
 
 find_python() {
+  # 3.12 gets a faster JAX than 3.11. 3.13 comes last, as it must compile one dependency.
+  local candidates=() version
+  for version in 3.12 3.11 3.13; do
+    candidates+=("python$version" "${PYENV_ROOT:-$HOME/.pyenv}/versions/$version"*/bin/python)
+  done
+  candidates+=(python3)
+  if [ -n "${PYTHON:-}" ]; then candidates=("$PYTHON"); fi
   # Each is run, because a name on the PATH can be a shim that fails.
-  for candidate in ${PYTHON:-python3 python3.12 python3.11}; do
+  for candidate in "${candidates[@]}"; do
     if "$candidate" -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' 2>/dev/null; then
       echo "$candidate"
       return

@@ -93,3 +93,14 @@ def cli(capsys):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def dictionary_folder(tmp_path_factory):
+    """A model that knows the translations of `tests.dictionary`."""
+    from labse_jax.model_folders.writer import save_model
+    from tests.dictionary import dictionary_model
+
+    folder = tmp_path_factory.mktemp("dictionary") / "model"
+    save_model(dictionary_model(), str(folder))
+    return folder

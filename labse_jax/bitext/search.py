@@ -13,12 +13,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from labse_jax.models.unit_vectors import unit_length
+from labse_jax.models.unit_vectors import unit_length, unit_rows
 
 # These sizes affect only speed and memory, and are set by judgement.
 # The rows of a block on one device.
 _CPU_BLOCK = 2048
 _ACCELERATOR_BLOCK = 16384
+# The rows of the corpus that NumPy takes at a time.
+_HOST_BLOCK = 8192
 # Smaller inputs are padded to this many rows, so that they share one compiled program.
 _SMALLEST_BLOCK = 1024
 # The size of the chunks in `_top_k`.
@@ -144,6 +146,31 @@ def nearest_both_ways(
     if in_flight:
         merge(*in_flight)
     return forward, backward
+
+
+def nearest(queries: Rows, corpus: Rows, k: int) -> Matches:
+    """Finds each query's exact k nearest neighbours by cosine, in one direction.
+
+    NumPy does it on a CPU, and for queries so few that a device would mostly multiply padding.
+    """
+    if len(queries) >= _SMALLEST_BLOCK and jax.default_backend() != "cpu":
+        return nearest_both_ways(queries, corpus, k)[0]
+    found = Matches.none(len(queries), k)
+    for first in range(0, len(queries), _CPU_BLOCK):
+        unit_queries = unit_rows(queries[first : first + _CPU_BLOCK])
+        for start in range(0, len(corpus), _HOST_BLOCK):
+            block = np.asarray(corpus[start : start + _HOST_BLOCK], np.float32)
+            cosines = unit_queries @ block.T
+            cosines /= np.sqrt(np.vecdot(block, block)).clip(min=1e-12)
+            found.absorb(first, _top_k_on_host(cosines, k), start)
+    return found
+
+
+def _top_k_on_host(cosines: np.ndarray, k: int) -> Matches:
+    """Selects each row's k largest entries, in the order of their columns, by quickselect."""
+    k = min(k, cosines.shape[1])
+    columns = np.sort(np.argpartition(cosines, -k, axis=1)[:, -k:], axis=1)
+    return Matches(columns, np.take_along_axis(cosines, columns, axis=1))
 
 
 def best_matches(left: Rows, right: Rows, block: int | None = None) -> tuple[Matches, Matches]:

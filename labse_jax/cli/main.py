@@ -17,7 +17,7 @@ from labse_jax.jobs.flags import add_flags, from_flags
 
 _OUTPUTS = ("output", "report", "rejected", "scores")
 _FAMILIES = {
-    "corpus": "Build a corpus from web archives and Wikipedia, select pairs, or measure a corpus.",
+    "corpus": "Build text or pairs from crawls and dumps; select, split or measure a corpus.",
     "vocab": "Learn a vocabulary, or measure, trim or extend a model's.",
 }
 

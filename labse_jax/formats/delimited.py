@@ -142,6 +142,9 @@ def _unguarded(cell: str) -> str:
 
 
 def _write_tsv(file: IO[bytes], pairs: Iterable[ScoredPair], columns: OutputColumns) -> None:
+    """Writes a line for each pair, without quoting, and a header only if the texts are named."""
+    if columns.text_names:
+        file.write("\t".join(" ".join(name.split()) for name in columns.names).encode() + b"\n")
     for pair in pairs:
         cells = (x if isinstance(x, str) else f"{pair.score:.6f}" for x in columns.values(pair))
         file.write("\t".join(cells).encode() + b"\n")

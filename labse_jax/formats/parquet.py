@@ -81,7 +81,7 @@ def _write(file: IO[bytes], pairs: Iterable[ScoredPair], columns: OutputColumns)
     names = columns.names
     schema = pa.schema([(name, pa.string()) for name in names])
     if columns.has_score:
-        schema = schema.set(0, pa.field("score", pa.float64()))
+        schema = schema.set(columns.score_column, pa.field("score", pa.float64()))
     records = (dict(zip(names, columns.values(pair), strict=True)) for pair in pairs)
     with pq.ParquetWriter(file, schema) as writer:
         while batch := list(itertools.islice(records, _WRITTEN_ROWS)):

@@ -63,15 +63,27 @@ class ScoredPair(NamedTuple):
 
 @dataclass(frozen=True)
 class OutputColumns:
-    """The columns of a table that we compose: perhaps the score, the two texts, then `others`."""
+    """The columns of a table that we compose: perhaps the score, the two texts, then `others`.
+
+    With `text_names`, such as two language codes, the table is one that every command reads as it
+    is: the texts come first under those names, and TSV has a header too.
+    """
 
     others: Sequence[str] = ()
     has_score: bool = True
+    text_names: Sequence[str] = ()
+
+    @property
+    def score_column(self) -> int:
+        """The position of the score, if there is one."""
+        return 2 if self.text_names else 0
 
     @property
     def names(self) -> list[str]:
         """All names, made distinct: a table that was scored before already has a `score`."""
-        names = ["score", "source", "target"] if self.has_score else ["source", "target"]
+        names = list(self.text_names or ("source", "target"))
+        if self.has_score:
+            names.insert(self.score_column, "score")
         for name in self.others:
             name = name or f"column_{len(names) + 1}"
             while name in names:
@@ -81,9 +93,11 @@ class OutputColumns:
 
     def values(self, pair: ScoredPair) -> list[float | str]:
         """A value for each name. Cells that the row lacks are empty."""
-        cells = [pair.source, pair.target, *pair.others]
+        cells: list[float | str] = [pair.source, pair.target, *pair.others]
         cells += [""] * (len(self.others) - len(pair.others))
-        return [round(pair.score, 6), *cells] if self.has_score else [*cells]
+        if self.has_score:
+            cells.insert(self.score_column, round(pair.score, 6))
+        return cells
 
 
 class PairWriter(NamedTuple):

@@ -16,26 +16,38 @@ from labse_jax.errors import require
 PRECISIONS = ("auto", "float32", "bfloat16", "int8")
 
 
-def resolve_precision(precision: str) -> str:
-    """Checks a precision's name, and replaces `auto` by bfloat16 or float32.
+def resolve_precision(precision: str, allows_int8: bool = False) -> str:
+    """Checks a precision's name, and replaces `auto` by the fastest that the job allows.
 
-    `auto` is bfloat16 only on hardware with instructions for it, since elsewhere it is no faster.
+    Neither bfloat16 nor int8 is faster than float32 on hardware without instructions for it.
+
+    Args:
+        precision: One of `PRECISIONS`.
+        allows_int8: Whether the job writes decisions and not vectors, which int8 hardly changes.
     """
     require(
         precision in PRECISIONS, f"precision is one of {', '.join(PRECISIONS)}, not {precision!r}"
     )
     if precision != "auto":
         return precision
+    if allows_int8 and _has_fast_int8():
+        return "int8"
     return "bfloat16" if _has_native_bfloat16() else "float32"
+
+
+def _has_fast_int8() -> bool:
+    """Tells whether XLA multiplies int8 matrices with VNNI here, as it does from JAX 0.12."""
+    is_recent = jax.version.__version_info__ >= (0, 12)
+    return is_recent and jax.default_backend() == "cpu" and "avx512_vnni" in instruction_sets()
 
 
 def _has_native_bfloat16() -> bool:
     """Tells whether JAX's first local device multiplies bfloat16 matrices in hardware."""
     device = jax.local_devices()[0]
     if device.platform == "gpu":
-        # NVIDIA's GPUs do from Ampere, which reports "8.0". AMD's report a name like "gfx942".
+        # NVIDIA's GPUs do from Ampere, which reports "8.0". AMD's report a name like "gfx90a".
         capability = getattr(device, "compute_capability", "8")
-        return float(capability.removeprefix("gfx")[:3]) >= 8
+        return capability.startswith("gfx") or float(capability) >= 8
     if device.platform == "tpu":
         return True
     return "avx512_bf16" in instruction_sets()

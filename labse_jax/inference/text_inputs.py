@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from labse_jax.errors import UserError, require
 from labse_jax.formats.records import find_fields
 from labse_jax.formats.rows import Wanted
@@ -93,6 +95,28 @@ def texts_of(values: Any, name: str, language: str = UNKNOWN) -> Iterator[str]:
         if isinstance(value, Mapping):
             (value,) = _select_text_fields(value, [language], place)
         yield _to_text(value, place)
+
+
+def vectors_of(values: Any, name: str) -> np.ndarray | None:
+    """Returns an argument as a matrix if it is an array of numbers, and None if it may be text.
+
+    Args:
+        values: An array of NumPy, JAX or PyTorch, with a row for each sentence.
+        name: What messages call the argument.
+    """
+    if not hasattr(values, "__dlpack__") or np.asarray(values).dtype.kind not in "fiuV":
+        return None
+    vectors = np.asarray(values)
+    require(
+        vectors.ndim == 2 and vectors.shape[1],
+        f"{name} must be text or a matrix with a row for each vector, not of shape {vectors.shape}",
+    )
+    if vectors.dtype not in (np.float16, np.float32):
+        vectors = vectors.astype(np.float32)
+    bad_rows = np.flatnonzero(~np.isfinite(vectors.sum(axis=1, dtype=np.float32)))
+    if len(bad_rows):
+        raise UserError(f"{name}[{bad_rows[0]}] is not finite")
+    return vectors
 
 
 def pairs_of(values: Any, languages: Sequence[str] = (UNKNOWN, UNKNOWN)) -> Iterator[list[str]]:

@@ -12,10 +12,12 @@ from labse_jax.jobs.corpus.options import ClassifierOptions, CleanOptions, Count
 from labse_jax.jobs.embedding.options import EmbedOptions
 from labse_jax.jobs.evaluation.options import EvaluateOptions
 from labse_jax.jobs.filtering.options import FilterOptions
+from labse_jax.jobs.harvesting.options import HarvestOptions
 from labse_jax.jobs.mining.options import MineOptions
 from labse_jax.jobs.planning.options import PlanOptions
 from labse_jax.jobs.scoring.options import ScoreOptions
 from labse_jax.jobs.selection.options import SelectOptions
+from labse_jax.jobs.splitting.options import SplitOptions
 from labse_jax.jobs.training.options import TrainOptions
 from labse_jax.jobs.translation.options import TranslateOptions
 from labse_jax.jobs.vocabulary.options import (
@@ -78,6 +80,18 @@ corpus_select = command(
     SelectOptions,
     "selection.run:select",
     '"en-de=more.tsv", trusted="en-de=trusted.tsv", output="top.tsv"',
+)
+corpus_harvest = command(
+    "corpus harvest",
+    HarvestOptions,
+    "harvesting.run:harvest",
+    '"site", languages="en,de", output="harvested"',
+)
+corpus_split = command(
+    "corpus split",
+    SplitOptions,
+    "splitting.run:split_files",
+    '"en-de=eng-deu.tsv.gz", dev=100, test=100, output="parts"',
 )
 corpus_stats = command(
     "corpus stats", CountOptions, "corpus.sizes:count", 'pairs="en-de=pairs.tsv"'

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Union
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Union
 
 from labse_jax.display.tables import plain_table
 from labse_jax.jobs.flags import Flag
@@ -19,7 +19,10 @@ _MODEL = Flag("a model folder or a Hugging Face name")
 
 ModelName = Annotated[str, _MODEL]
 Precision = Annotated[Literal["auto", "float32", "bfloat16"], _AUTO]
-EncoderPrecision = Annotated[Literal["auto", "float32", "bfloat16", "int8"], _AUTO]
+EncoderPrecision = Annotated[
+    Literal["auto", "float32", "bfloat16", "int8"],
+    Flag("auto is the fastest on this hardware that keeps the job's quality"),
+]
 GinBindings = Annotated[
     Sequence[str],
     Flag("a setting that overrides the gin file, as 'Section.name = 5000'; repeatable", "B"),
@@ -42,6 +45,9 @@ Encodings = Annotated[
 class EncoderOptions:
     """Which sentence encoder a job uses, and how."""
 
+    # Whether `auto` may be int8: in the jobs whose quality was measured to stay the same with it.
+    ALLOWS_INT8: ClassVar[bool] = False
+
     model: Annotated[Union[str, os.PathLike[str], "SentenceEncoder"], _MODEL] = DEFAULT_MODEL
     precision: EncoderPrecision = "auto"
     prompt: Annotated[str | None, Flag("text to put before every sentence, as 'query: '")] = None
@@ -51,9 +57,11 @@ class EncoderOptions:
 
     def embedder(self) -> "TextEmbedder":
         """Loads the model, or takes the one that was given already loaded."""
+        from labse_jax.hardware.processors import resolve_precision
         from labse_jax.inference.sentence_encoder import embedder_of
 
-        return embedder_of(self.model, self.precision, self.prompt, self.exact_tokens)
+        precision = resolve_precision(self.precision, self.ALLOWS_INT8)
+        return embedder_of(self.model, precision, self.prompt, self.exact_tokens)
 
 
 @dataclass(frozen=True, kw_only=True)

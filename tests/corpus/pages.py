@@ -71,7 +71,9 @@ def html(sentences, links=("Home", "About us")):
     return f"<!DOCTYPE html><title>T</title><nav><ul>{menu}</ul></nav><div>{text}</div>"
 
 
-def warc_record(body, compress=False, site="example.org", kind="text/html", status="200 OK"):
+def warc_record(
+    body, compress=False, site="example.org", kind="text/html", status="200 OK", path=""
+):
     """Makes the bytes of one WARC response record, whose Content-Type is `kind`."""
     file = io.BytesIO()
     writer = WARCWriter(file, gzip=compress)
@@ -80,7 +82,7 @@ def warc_record(body, compress=False, site="example.org", kind="text/html", stat
     # Left alone, the writer takes a random id and the time, and no two runs test the same bytes.
     fixed = {"WARC-Record-ID": "<urn:test>", "WARC-Date": "2020-01-01T00:00:00Z"}
     record = writer.create_warc_record(
-        f"https://{site}/", "response", content, warc_headers_dict=fixed, http_headers=headers
+        f"https://{site}/{path}", "response", content, warc_headers_dict=fixed, http_headers=headers
     )
     writer.write_record(record)
     return file.getvalue()

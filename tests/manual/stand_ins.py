@@ -65,6 +65,12 @@ def lay_out(folder, data):
     links = [f"Click here to share page {n} and subscribe!" for n in range(300)]
     pages = (html(english[n : n + 10], links[n : n + 10]) for n in range(0, 300, 10))
     (folder / "crawl/made.warc.gz").write_bytes(b"".join(warc_record(page, True) for page in pages))
+    site = (
+        warc_record(html(side[n : n + 10]), True, path=f"{code}/{n}")
+        for n in range(0, 200, 10)
+        for code, side in (("en", english), ("de", german))
+    )
+    (folder / "site.warc.gz").write_bytes(b"".join(site))
     dump = min(data.glob("raw/wikipedia/bgwiki*"))
     shutil.copy(dump, folder / "dewiki-latest-pages-articles.xml.bz2")
     for name, bindings in _SHORTER.items():

@@ -11,6 +11,7 @@ import pytest
 
 from labse_jax.tasks import beam
 from labse_jax.tasks.beam import Beam
+from tests.jobs.test_harvest import write_crawl
 from tests.processes import Command
 from tests.samples import CASES, cipher_pairs, write_pairs
 
@@ -68,6 +69,23 @@ def test_a_cluster_cleans_as_one_process_does(cluster, cli, tmp_path):
         for name in ("one", "many")
     )
     assert one == many and one["en"].count("\n") == 3
+
+
+@pytest.mark.slow
+def test_a_cluster_and_a_killed_run_harvest_the_same_bytes(
+    cluster, cli, dictionary_folder, tmp_path
+):
+    crawl = write_crawl(tmp_path / "crawl.warc.gz")
+    arguments = "corpus", "harvest", crawl, "--languages=en,de", f"--model={dictionary_folder}"
+    assert cli(*arguments, f"--output={tmp_path}/one")[0] == 0
+    Command(*arguments, f"--output={tmp_path}/many", beam_flag(cluster)).finish()
+    killed = Command(*arguments, f"--output={tmp_path}/resumed")
+    killed.wait_until((tmp_path / "resumed.work/vectors").exists)
+    killed.kill()
+    assert not (tmp_path / "resumed/en-de.tsv").exists()
+    assert "reusing" in cli(*arguments, f"--output={tmp_path}/resumed")[2]
+    found = {(tmp_path / name / "en-de.tsv").read_bytes() for name in ("one", "many", "resumed")}
+    assert len(found) == 1 and found.pop().count(b"\n") == 50
 
 
 @pytest.mark.parametrize(

@@ -21,9 +21,9 @@ def read(content: bytes, left_out: Counter[str], is_xhtml: bool = False) -> list
     return _content(layout, block_labels)
 
 
-def page_units(markup: str) -> tuple[list[Unit], list[Unit]]:
+def page_units(page: LexborHTMLParser) -> tuple[list[Unit], list[Unit]]:
     """Splits a crawled page into its main content and the boilerplate around that."""
-    layout = page_layout(parse_page(markup), Counter(), is_web_page=True)
+    layout = page_layout(page, Counter(), is_web_page=True)
     block_labels = Boilerplate(layout, keeps_prose=False).labels
     landmarks, outside_main = [], []
     for block, label in zip(layout.blocks, block_labels, strict=True):

@@ -84,11 +84,28 @@ def read_documents(
         yield from _read_web_page(path, report_damage, reading)
     elif file_format.read_document:
         with _report_rest_as_lost(path, report_damage):
-            yield Document([unit.text for unit in file_format.read_document(path, reading)])
+            units = file_format.read_document(path, reading)
+            headings = [unit.text for unit in units if unit.is_heading]
+            yield Document([unit.text for unit in units], headings=headings)
     elif kind == "json" or file_format in (JSON, JSON_LINES, PARQUET):
         yield from _read_records(path, report_damage, reading)
     else:
         yield from _read_plain_text(path, report_damage, reading)
+
+
+def holds_pages(path: str) -> bool:
+    """Tells whether a file is a web archive, a web page, a document or a `.txt` file."""
+    is_document = bool(format_of(path).read_document) or extension(path) == ".txt"
+    return is_document or _detect_kind(path) in ("warc", "html")
+
+
+def read_pages(path: str, report_damage: ReportDamage, reading: Reading) -> Iterator[Document]:
+    """Yields the pages of a file that `holds_pages`. Plain text is one page, however long."""
+    documents = read_documents(path, report_damage, reading)
+    if extension(path) == ".txt" and _detect_kind(path) == "plain":
+        yield Document([line for document in documents for line in document.lines])
+    else:
+        yield from documents
 
 
 def _read_head(path: str) -> bytes:
@@ -148,7 +165,7 @@ def _read_web_page(path: str, report_damage: ReportDamage, reading: Reading) -> 
         if encoding:
             # The byte-order mark overrules the charset that the page declares.
             page = decode(path, page, encoding).encode("utf-8-sig")
-        yield read_html(page, site=os.path.dirname(path))
+        yield read_html(page, site=os.path.dirname(path), address=path)
     except ValueError as error:
         report_damage("the page", str(error))
 

@@ -101,14 +101,14 @@ def _read_page(record: ArcWarcRecord) -> Document | None:
         return None
     declared_type = http.get_header("Content-Type") if http else record.content_type
     content_type = (declared_type or "").lower()
+    address = (record.rec_headers.get_header("WARC-Target-URI") or "").strip("<>")
     is_extracted_text = record.rec_type == "conversion" and not content_type
     if is_extracted_text or content_type.startswith("text/plain"):
-        return _read_plain_text(_read_body(record), content_type)
+        return _read_plain_text(_read_body(record), content_type)._replace(address=address)
     if content_type and "html" not in content_type:
         return None
-    body = _read_body(record)
-    host = urlsplit(record.rec_headers.get_header("WARC-Target-URI") or "").hostname or ""
-    return read_html(body, content_type, host.removeprefix("www."))
+    site = (urlsplit(address).hostname or "").removeprefix("www.")
+    return read_html(_read_body(record), content_type, site, address)._replace(address=address)
 
 
 def _read_body(record: ArcWarcRecord) -> bytes:

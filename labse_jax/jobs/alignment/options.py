@@ -20,6 +20,8 @@ _SIDE = "text, HTML, Markdown, DOCX, ODT, EPUB, PDF, subtitles or a folder, as d
 class AlignSettings(WorkOptions, Options[WrittenPairs]):
     """Which groups are found, in files or in memory."""
 
+    ALLOWS_INT8 = True
+
     threshold: Annotated[
         float | None,
         Flag("write only groups with at least this cosine, and no unaligned sentences"),

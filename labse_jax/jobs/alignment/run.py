@@ -14,15 +14,12 @@ from labse_jax.formats.documents.units import Unit
 from labse_jax.formats.pair_output import PairOutput
 from labse_jax.formats.rows import ScoredPair
 from labse_jax.formats.sources import parse_source
-from labse_jax.formats.vector_files import Vectors
-from labse_jax.jobs.alignment.folders import choose_files
 from labse_jax.jobs.alignment.groups import Groups
 from labse_jax.jobs.alignment.options import AlignOptions, AlignSettings
-from labse_jax.jobs.alignment.sides import Side
+from labse_jax.jobs.alignment.sides import Side, embed_sides
 from labse_jax.jobs.alignment.task import AlignDocuments
-from labse_jax.jobs.bitext.deduplication import deduplicate
 from labse_jax.jobs.bitext.documents import sentences_of_lines
-from labse_jax.jobs.bitext.embedding import plan_embedding
+from labse_jax.jobs.bitext.folders import choose_files
 from labse_jax.jobs.bitext.job import Workspace, start_job
 from labse_jax.jobs.bitext.options import Facts, WrittenPairs
 from labse_jax.jobs.bitext.report import ScoreReport
@@ -84,15 +81,6 @@ def _texts(sides: Sequence[Side], groups: Groups, at: int) -> tuple[str, str]:
     return sides[0].joined_text(rows), sides[1].joined_text(columns)
 
 
-def _embed(sides: Sequence[Side], workspace: Workspace) -> None:
-    """Embeds each side's distinct sentences, and tells the side where their vectors are."""
-    distinct = deduplicate([side.stored for side in sides], workspace)
-    parts, embedding = plan_embedding([own.all_texts() for own in distinct], workspace)
-    workspace.run([embedding])
-    for side, sentences, own_parts in zip(sides, distinct, parts, strict=True):
-        side.vectors, side.sentence_of_row = Vectors(own_parts), sentences.sentence_of_each_row()
-
-
 def _pair_documents(sides: Sequence[Side]) -> tuple[dict[int, int], Facts]:
     """Maps each source document to the target document that translates it, by their content."""
     if not any(side.is_many for side in sides):
@@ -139,7 +127,7 @@ def _align_sides(
     sides: Sequence[Side], languages: Sequence[str], options: AlignSettings, workspace: Workspace
 ) -> _Alignment:
     """Embeds, pairs and aligns the documents, sets copies apart, and applies the thresholds."""
-    _embed(sides, workspace)
+    embed_sides(sides, workspace)
     partners, facts = _pair_documents(sides)
     groups = _align_documents(sides, partners, options.max_group, workspace)
 

@@ -4,7 +4,7 @@ import functools
 import itertools
 import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -15,8 +15,10 @@ from labse_jax.errors import UserError, require
 from labse_jax.formats import spacing
 from labse_jax.formats.sources import Source
 from labse_jax.formats.vector_files import Vectors
+from labse_jax.jobs.bitext.deduplication import deduplicate
 from labse_jax.jobs.bitext.documents import read_legible_sentences
-from labse_jax.jobs.bitext.job import Job
+from labse_jax.jobs.bitext.embedding import plan_embedding
+from labse_jax.jobs.bitext.job import Job, Workspace
 from labse_jax.jobs.bitext.sentence_store import RowWriter, StoredRows
 from labse_jax.models.unit_vectors import unit_rows
 
@@ -125,3 +127,12 @@ class Side:
             return lines
         path = self.paths[int(np.searchsorted(self._starts, rows[0], "right")) - 1]
         return f"{printable(os.path.relpath(path, self.root))}:{lines}"
+
+
+def embed_sides(sides: Sequence[Side], workspace: Workspace) -> None:
+    """Embeds each side's distinct sentences, and tells the side where their vectors are."""
+    distinct = deduplicate([side.stored for side in sides], workspace)
+    parts, embedding = plan_embedding([own.all_texts() for own in distinct], workspace)
+    workspace.run([embedding])
+    for side, sentences, own_parts in zip(sides, distinct, parts, strict=True):
+        side.vectors, side.sentence_of_row = Vectors(own_parts), sentences.sentence_of_each_row()

@@ -1,5 +1,6 @@
 """The options and the result that `mine`, `score`, `align` and `corpus select` share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -20,10 +21,26 @@ Margin = Annotated[
 ]
 Copies = Literal["keep", "flag", "drop"]
 COPIES_HELP = "what becomes of untranslated copies; flag adds a column"
+Excluded = Annotated[
+    Sequence[str],
+    Flag("remove rows that copy, nearly copy or translate this test set; repeatable", "TEXT"),
+]
 
 
 @dataclass(frozen=True, kw_only=True)
-class OutputOptions:
+class ReadingOptions:
+    """How files of pairs or sentences are read."""
+
+    skip_bad_rows: SkipBadRows = False
+    encoding: Encodings = ()
+
+    def reading(self) -> Reading:
+        """Returns how the inputs are to be read, with fresh counts."""
+        return Reading(self.skip_bad_rows, self.encoding, SKIP_HINT)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutputOptions(ReadingOptions):
     """What a job on files takes, and one in memory does not."""
 
     output: Annotated[
@@ -31,12 +48,6 @@ class OutputOptions:
         Flag("a .tsv, .csv, .jsonl, .parquet or .tmx file; two parallel ones, out.de,out.en; or -"),
     ]
     report: Annotated[str | None, Flag("the HTML report (default: OUTPUT.report.html)")] = None
-    skip_bad_rows: SkipBadRows = False
-    encoding: Encodings = ()
-
-    def reading(self) -> Reading:
-        """Returns how the inputs are to be read, with fresh counts."""
-        return Reading(self.skip_bad_rows, self.encoding, SKIP_HINT)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +63,8 @@ class WorkOptions(BeamOptions, EncoderOptions):
 @dataclass(frozen=True, kw_only=True)
 class ScreenOptions(WorkOptions):
     """A student that encodes all the text, so that the model, its teacher, encodes little."""
+
+    ALLOWS_INT8 = True
 
     screen: Annotated[
         str | None,
@@ -93,10 +106,10 @@ class SearchOptions:
 
 @dataclass(frozen=True)
 class WrittenPairs:
-    """The result of `mine`, `score`, `filter`, `align` and `corpus select`.
+    """The result of `mine`, `score`, `filter`, `align`, and `corpus select`, `harvest` and `split`.
 
     Attributes:
-        outputs: The paths of `--output`.
+        outputs: The paths of the files that hold the pairs.
         report: The path of the HTML report, if one was written.
         rows: The number of rows written.
         facts: The counts that the command prints, by their labels.

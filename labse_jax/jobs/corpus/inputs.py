@@ -1,4 +1,4 @@
-"""Parses the inputs of `corpus clean` and `corpus classifier`."""
+"""Parses the inputs of `corpus clean`, `corpus classifier` and `corpus harvest`."""
 
 from collections.abc import Sequence
 

@@ -21,7 +21,7 @@ from labse_jax.jobs.shared_options import (
 _EXTRA_MODULES = ("apache_beam", "brotli", "mwparserfromhell", "selectolax", "w3lib", "warcio")
 
 
-def _require_extra(subcommand: str) -> None:
+def require_extra(subcommand: str) -> None:
     """Checks that the libraries of the `corpus` extra are installed, without importing them."""
     require(
         all(map(importlib.util.find_spec, _EXTRA_MODULES)),
@@ -103,7 +103,7 @@ class CleanOptions(Options[CleanedCorpus]):
 
     def check(self) -> None:
         """Refuses to start without the `corpus` extra."""
-        _require_extra("clean")
+        require_extra("clean")
 
 
 @dataclass(frozen=True)
@@ -151,7 +151,7 @@ class ClassifierOptions(Options[TrainedClassifier]):
 
     def check(self) -> None:
         """Refuses to start without the `corpus` extra."""
-        _require_extra("classifier")
+        require_extra("classifier")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from labse_jax.bitext.defaults import RULES, Rule
 from labse_jax.errors import require
-from labse_jax.jobs.bitext.options import OutputOptions, ScreenOptions, WrittenPairs
+from labse_jax.jobs.bitext.options import Excluded, OutputOptions, ScreenOptions, WrittenPairs
 from labse_jax.jobs.flags import Flag, Options
 
 
@@ -26,6 +26,9 @@ class FilterSettings(ScreenOptions, Options[WrittenPairs]):
     max_words: Annotated[
         int | None, Flag("keep the best rows, up to this many words on the first side", "N", 1)
     ] = None
+    drop_near_duplicates: Annotated[
+        bool, Flag("keep only the first of the rows that differ in numbers or a few letters")
+    ] = False
 
     def check(self) -> None:
         """Refuses screening flags that do not go together."""
@@ -44,6 +47,7 @@ class FilterOptions(FilterSettings, OutputOptions):
     scores: Annotated[
         str | None, Flag("write a score, a tab and a reason for every row", "FILE")
     ] = None
+    exclude: Excluded = ()
     rated: Annotated[
         str | None, Flag("refit to pairs that you have rated good or bad", "PAIRS")
     ] = None

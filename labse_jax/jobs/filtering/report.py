@@ -3,7 +3,7 @@
 import collections
 import math
 import random
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,8 @@ MEANINGS = {
     "unreadable": "the row could not be read",
     "empty": "a side has no letters or digits",
     "duplicate": "a kept row is the same, apart from case, spacing and punctuation",
+    "near_duplicate": "a kept row is the same, apart from numbers or a few letters",
+    "excluded": "a side copies, nearly copies or translates a sentence of --exclude",
     "too_long": "a side is longer than any sentence",
     "mojibake": "the text was decoded in the wrong charset",
     "markup": "a tag of one side is missing from the other",
@@ -35,19 +37,20 @@ MEANINGS = {
 }
 
 
+Item = TypeVar("Item")
 Example = tuple[Verdict, Texts]
 # Each text as consecutive pieces, with whether each is highlighted.
 MarkedExample = tuple[Verdict, list[list[tuple[str, bool]]]]
 
 
-class _Reservoir:
+class Reservoir(Generic[Item]):
     """A uniform sample of a stream, by reservoir sampling (Vitter's algorithm R)."""
 
     def __init__(self, size: int, generator: random.Random) -> None:
-        self.items: list[Example] = []
+        self.items: list[Item] = []
         self._size, self._seen, self._generator = size, 0, generator
 
-    def add(self, item: Example) -> None:
+    def add(self, item: Item) -> None:
         """Offers the stream's next item, which is kept with probability size / seen."""
         self._seen += 1
         if self._seen <= self._size:
@@ -75,9 +78,9 @@ class VerdictTally:
     def __init__(self) -> None:
         self.counts = collections.Counter[str]()
         generator = random.Random(0)
-        self._all = _Reservoir(_SAMPLE, generator)
-        self._by_reason = collections.defaultdict[str, _Reservoir](
-            lambda: _Reservoir(_EXAMPLES, generator)
+        self._all = Reservoir[Example](_SAMPLE, generator)
+        self._by_reason = collections.defaultdict[str, Reservoir[Example]](
+            lambda: Reservoir(_EXAMPLES, generator)
         )
 
     def add(self, verdict: Verdict, texts: Texts) -> None:

@@ -15,7 +15,8 @@ from labse_jax.formats.source_rows import (
     read_rows_and_skipped,
     with_declared_languages,
 )
-from labse_jax.formats.sources import Source, parse_source
+from labse_jax.formats.sources import Source, parse_either, parse_source
+from labse_jax.jobs.bitext.exclusion import ExcludedText
 from labse_jax.jobs.bitext.job import Job, start_job
 from labse_jax.jobs.bitext.options import Facts, WrittenPairs
 from labse_jax.jobs.bitext.ratings import RatedPairs, rating_facts, read_rated
@@ -110,7 +111,8 @@ def filter_files(options: FilterOptions) -> WrittenPairs:
     """Runs the `filter` command."""
     sources = [parse_source(spec, 2) for spec in options.pairs]
     rated = parse_source(options.rated, 2) if options.rated else None
-    paths = [path for source in (*sources, rated) if source for path in source.paths]
+    tests = [parse_either(spec) for spec in options.exclude]
+    paths = [path for source in (*sources, *tests, rated) if source for path in source.paths]
     files = [file for x in sources for file in with_declared_languages(x, options.reading())]
     outputs = FilterOutputs(options, files)
 
@@ -118,7 +120,8 @@ def filter_files(options: FilterOptions) -> WrittenPairs:
         columns = OtherColumns()
         ratings = _read_ratings(rated, files, job.reading) if rated else None
         corpora = ((file.languages, _read_pairs(file, job.reading, columns)) for file in files)
-        corpus = steps.score_rows(corpora, options, job)
+        excluded = ExcludedText(tests, job.reading, job) if tests else None
+        corpus = steps.score_rows(corpora, options, job, excluded)
         require(corpus.batches, f"{paths[0]} holds no pairs")
         calibration = steps.calibrate(corpus, options, job, ratings, options.target_precision)
         steps.screen(corpus, calibration.threshold)

@@ -15,8 +15,10 @@ import numpy as np
 from labse_jax.bitext.judging.duplicates import ExactRepeats, FirstVerdicts, HashSet
 from labse_jax.bitext.judging.features import model_for
 from labse_jax.bitext.judging.scorer import Languages, ScoredBatch, Scorer, default_threshold
+from labse_jax.bitext.near_duplicates import DistinctPairs
 from labse_jax.bitext.selection import Budget, BudgetCut, RatedScores
 from labse_jax.bitext.weights import Features
+from labse_jax.jobs.bitext.exclusion import ExcludedText, Leak
 from labse_jax.jobs.bitext.job import Workspace
 from labse_jax.jobs.bitext.ratings import RatedPairs
 from labse_jax.jobs.bitext.screening import TIMED_TEXTS, student_workspace, teacher_share
@@ -45,6 +47,8 @@ class ScoredCorpus:
         budget: The limits of `--top_fraction` and `--max_words`.
         repeated: The sorted hashes of the pairs that are repeated exactly, or None if duplicates
             are to be kept.
+        leaks: For each batch, the rows that match `--exclude`.
+        drops_near_duplicates: Whether only the first row of each template is kept.
     """
 
     batches: list[ExtractFeatures]
@@ -52,6 +56,8 @@ class ScoredCorpus:
     screening: Screening | None
     budget: Budget
     repeated: np.ndarray | None
+    leaks: list[dict[int, Leak]]
+    drops_near_duplicates: bool
 
     @property
     def main_scorer(self) -> Scorer:
@@ -65,6 +71,7 @@ class ScoredCorpus:
             batch = self.scorer(table)
             if self.screening:
                 self.screening.apply_teacher_scores(number, batch)
+            batch.reject(np.fromiter(self.leaks[number], int), "excluded")
             yield table, batch
 
     def without_duplicates(self, cut: float) -> Iterator[tuple[Features, ScoredBatch]]:
@@ -73,11 +80,15 @@ class ScoredCorpus:
         Args:
             cut: The score from which a row is kept.
         """
-        kept = HashSet()
-        for table, batch in self:
+        kept, distinct = HashSet(), DistinctPairs()
+        for task, (table, batch) in zip(self.batches, self, strict=True):
             if self.repeated is not None:
                 rows = np.flatnonzero(batch.passes & (batch.scores >= cut))
                 batch.reject(rows[kept.add(table["wording_hash"][rows])], "duplicate")
+            if self.drops_near_duplicates:
+                rows, pairs = np.flatnonzero(batch.passes & (batch.scores >= cut)), task.pairs()
+                is_first = np.array([distinct.add(*pairs[row][:2]) for row in rows], bool)
+                batch.reject(rows[~is_first], "near_duplicate")
             yield table, batch
 
     def budget_cut(self, threshold: float) -> tuple[float, BudgetCut]:
@@ -110,6 +121,7 @@ def score_rows(
     corpora: Iterable[tuple[Languages, Iterable[InputPair]]],
     settings: FilterSettings,
     workspace: Workspace,
+    excluded: ExcludedText | None = None,
 ) -> ScoredCorpus:
     """Step 1. Applies the rules to all rows, and computes the features of those that pass.
 
@@ -136,7 +148,21 @@ def score_rows(
         screening = Screening(batches, scorer, workspace, share)
     budget = Budget.of(rows, settings.top_fraction, max_words=settings.max_words)
     repeated = repeats.repeated.sorted() if repeats else None
-    return ScoredCorpus(batches, scorer, screening, budget, repeated)
+    leaks = _find_leaks(batches, excluded, workspace)
+    return ScoredCorpus(
+        batches, scorer, screening, budget, repeated, leaks, settings.drop_near_duplicates
+    )
+
+
+def _find_leaks(
+    batches: Sequence[ExtractFeatures], excluded: ExcludedText | None, workspace: Workspace
+) -> list[dict[int, Leak]]:
+    """Finds each batch's rows that match the text to exclude, if there is any."""
+    if not excluded:
+        return [{} for _ in batches]
+    tasks = [excluded.plan([pair[:2] for pair in batch.pairs()]) for batch in batches]
+    workspace.run([Stage("Looking for the text to exclude", " pairs", tasks)])
+    return [task.result() for task in tasks]
 
 
 def calibrate(
@@ -183,7 +209,8 @@ def decide(corpus: ScoredCorpus, threshold: float) -> Iterator[Verdict]:
     """Step 4. Keeps each row that breaks no rule, reaches the threshold and fits the budget."""
     cut, budget_cut = corpus.budget_cut(threshold)
     first_verdicts = None if corpus.repeated is None else FirstVerdicts(corpus.repeated)
-    for task, (table, batch) in zip(corpus.batches, corpus.without_duplicates(cut), strict=True):
+    batches = zip(corpus.batches, corpus.leaks, corpus.without_duplicates(cut), strict=True)
+    for task, leaks, (table, batch) in batches:
         scores, reasons, passes, spans = batch
         fits = passes.copy()
         fits[passes] = budget_cut.admit(scores[passes], table["words"][passes])
@@ -194,18 +221,19 @@ def decide(corpus: ScoredCorpus, threshold: float) -> Iterator[Verdict]:
             is_repeat = np.array([pair.rule == "duplicate" for pair in pairs])
             verdicts = scores, reasons, spans
             first_verdicts.pass_on(table["text_hash"], is_repeat, reasons != "", verdicts)
-        for pair, score, reason, own in zip(pairs, scores.tolist(), reasons, spans, strict=True):
-            yield Verdict(score, not reason, reason, fragments_at(own, pair) if reason else ())
+        for row, (score, reason) in enumerate(zip(scores.tolist(), reasons, strict=True)):
+            mismatch = fragments_at(spans[row], pairs[row]) if reason else ()
+            yield Verdict(score, not reason, reason, mismatch, str(leaks.get(row, "")))
 
 
-def judge_pairs(
+def judge_stream(
     pairs: Iterable[Sequence[str]],
     languages: Languages,
     settings: FilterSettings,
     workspace: Workspace,
-) -> list[Verdict]:
-    """Runs all four steps on pairs in memory."""
+) -> Iterator[Verdict]:
+    """Runs all four steps on one corpus. The verdicts come as a stream, in its order."""
     corpus = score_rows([(languages, itertools.starmap(InputPair, pairs))], settings, workspace)
     threshold = calibrate(corpus, settings, workspace).threshold
     screen(corpus, threshold)
-    return list(decide(corpus, threshold))
+    return decide(corpus, threshold)

@@ -29,15 +29,19 @@ class Verdict(NamedTuple):
         keep: Whether the pair is kept.
         reason: Why not: a rule, or the likeliest fault. Empty if it is kept.
         mismatch: The words or values that the reason is about, where it is about some.
+        matched: For the reason `excluded`, how the pair matches which test sentence.
     """
 
     score: float
     keep: bool
     reason: str
     mismatch: tuple[Fragment, ...] = ()
+    matched: str = ""
 
     def explanation(self) -> str:
         """Spells out the reason with its words, as in "numbers: 5 mg ≠ 5 g"."""
+        if self.matched:
+            return f"{self.reason}: {self.matched}"
         if not self.mismatch:
             return self.reason
         source, target = (

@@ -17,7 +17,7 @@ from labse_jax.jobs.bitext.options import (
 from labse_jax.jobs.flags import Flag, Options
 
 Retrieval = Literal["fwd", "bwd", "intersect", "max"]
-_SIDE = "sentences, as de=text.txt, or a file of vectors alone"
+_SIDE = "sentences, as de=text.txt or de=FOLDER, or a file of vectors alone"
 _THRESHOLDS = ", ".join(f"{THRESHOLDS[margin]} for {margin}" for margin in ("absolute", "ratio"))
 
 

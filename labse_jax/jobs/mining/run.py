@@ -1,26 +1,35 @@
 """Finds the translations in two collections of sentences."""
 
+import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from labse_jax import storage
 from labse_jax.bitext.margins import MinedPairs
 from labse_jax.bitext.selection import as_written, is_copy
 from labse_jax.errors import require
 from labse_jax.formats.pair_output import PairOutput
 from labse_jax.formats.rows import ScoredPair
 from labse_jax.formats.sources import parse_source
+from labse_jax.formats.vector_files import Part
 from labse_jax.jobs.bitext.deduplication import DistinctSentences, deduplicate
 from labse_jax.jobs.bitext.embedding import parts_of_given_vectors
+from labse_jax.jobs.bitext.folders import choose_files
 from labse_jax.jobs.bitext.job import Job, Workspace, start_job
 from labse_jax.jobs.bitext.options import Facts, WrittenPairs
 from labse_jax.jobs.bitext.ratings import RatedPairs, read_rated
 from labse_jax.jobs.bitext.report import ScoreReport, score_name
-from labse_jax.jobs.bitext.sentence_store import RowWriter
+from labse_jax.jobs.bitext.sentence_store import RowWriter, StoredRows
 from labse_jax.jobs.mining.candidates import Candidates, GivenVectors, find_candidates
-from labse_jax.jobs.mining.inputs import MiningInput, identity_for_mining
+from labse_jax.jobs.mining.inputs import (
+    MiningInput,
+    identity_for_mining,
+    parse_side,
+    store_row_numbers,
+)
 from labse_jax.jobs.mining.options import MineOptions, MineSettings
 from labse_jax.jobs.mining.thresholds import Cut, threshold_from_ratings, threshold_without_ratings
 
@@ -165,22 +174,24 @@ def _report(mined: _Mined, title: str, facts: Facts, options: MineOptions) -> Sc
 
 def mine(options: MineOptions) -> WrittenPairs:
     """Runs the `mine` command: reads both sides, mines them, and writes the pairs and a report."""
-    named = (options.source, options.source_vectors), (options.target, options.target_vectors)
-    inputs = [
-        MiningInput(parse_source(spec, 1), vectors, options.dimension, options.dtype)
-        for spec, vectors in named
-    ]
+    sources = [parse_side(options.source), parse_side(options.target)]
+    vectors = options.source_vectors, options.target_vectors
     rated_source = parse_source(options.rated, 2) if options.rated else None
-    paths = [path for side in inputs for path in (*side.source.paths, side.vectors) if path]
+    paths = [path for path in (*sources[0].paths, *sources[1].paths, *vectors) if path]
     if rated_source:
         paths += rated_source.paths
-    tags = tuple(side.source.tags[0] for side in inputs)
+    tags = tuple(source.tags[0] for source in sources)
     column_names = ["source_id", "target_id"] if options.ids else []
     if options.copies == "flag":
         column_names.append("copy")
     output = PairOutput.parse(options.output, [tags], bool(column_names))
 
     with start_job(options, options, paths) as job:
+        chosen = choose_files(sources, job.reading, keeps_copies=False)
+        inputs = [
+            MiningInput(source, own, options.dimension, options.dtype)
+            for source, own in zip(chosen, vectors, strict=True)
+        ]
         sides, given = _read_sides(inputs, options.ids, job)
         rated = read_rated(rated_source, tags, job.reading) if rated_source else None
         has_text = all(side.has_text for side in inputs)
@@ -191,18 +202,35 @@ def mine(options: MineOptions) -> WrittenPairs:
         return job.write_results(output, rows, report, column_names)
 
 
-def mine_texts(
-    texts: Sequence[Iterable[str]], settings: MineSettings, workspace: Workspace
-) -> Iterator[FlaggedMatch]:
-    """Mines two collections in memory. A repeated sentence has the position of its first row."""
-    writers = [RowWriter(workspace.folder, has_labels=False) for _ in texts]
-    for writer, side in zip(writers, texts, strict=True):
+def _store_in_memory(
+    side: Iterable[str] | np.ndarray, folder: str
+) -> tuple[StoredRows, Part | None]:
+    """Copies texts, or a matrix of vectors, to the work directory."""
+    writer = RowWriter(folder, has_labels=False)
+    if not isinstance(side, np.ndarray):
         for text in side:
             writer.add(text, identity=identity_for_mining(text))
-    sides = deduplicate([writer.flush() for writer in writers], workspace)
+        return writer.flush(), None
+    content = side.astype("<f4").tobytes()
+    vectors = Part(f"{folder}/vectors/{hashlib.sha256(content).hexdigest()[:32]}.raw", *side.shape)
+    storage.write_bytes(vectors.path, content)
+    store_row_numbers(vectors, writer)
+    return writer.flush(), vectors
+
+
+def mine_in_memory(
+    inputs: Sequence[Iterable[str] | np.ndarray], settings: MineSettings, workspace: Workspace
+) -> Iterator[FlaggedMatch]:
+    """Mines two collections of texts or vectors. A repeat has the position of its first row."""
+    stored, files = zip(*(_store_in_memory(side, workspace.folder) for side in inputs), strict=True)
+    sides = deduplicate(stored, workspace)
     if not all(map(len, sides)):
         return
-    mined = _mine_sides(sides, settings, workspace)
+    given = [
+        file and parts_of_given_vectors(side.first_rows_by_part(), file, workspace.folder)
+        for side, file in zip(sides, files, strict=True)
+    ]
+    mined = _mine_sides(sides, settings, workspace, given, has_text=not any(files))
     for band in mined.accepted():
         sources, targets = sides[0].first_rows(band.source), sides[1].first_rows(band.target)
         columns = band.score, sources, targets, mined.are_copies(mined.texts(band))

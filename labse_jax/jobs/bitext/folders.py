@@ -1,27 +1,25 @@
-"""Chooses which files of two folders `align` reads: documents and text, in the named language."""
+"""Chooses which files of two folders `align` and `mine` read: text in the named language."""
 
 import os
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from labse_jax.corpus.identification import language_group, main_language
+from labse_jax.corpus.identification import language_group
+from labse_jax.corpus.page_languages import Profile, profile_of, translated_into
+from labse_jax.corpus.sites import language_in_address
 from labse_jax.errors import UserError, require
 from labse_jax.formats.files import extension
 from labse_jax.formats.reading import Reading
 from labse_jax.formats.registry import JSON, format_of
 from labse_jax.formats.sources import Source
 from labse_jax.jobs.bitext.documents import read_sentences
-from labse_jax.languages import UNKNOWN, language_or_none
+from labse_jax.languages import UNKNOWN, canonical_language, language_or_none
 
 _PLAIN_TEXT = re.compile(r"|\.(txt|text|rst|adoc|tex|sents?|snt|tok|src|tgt|trg|\d+)")
-# Set by judgement. A page with this share of its text in a language was translated into it, at
-# least in part. One that has this many bytes in other languages and none in its own was not.
-_TRANSLATED_SHARE, _TELLING_BYTES = 0.15, 60
-
-# How many bytes of a page are in each language, with close relatives counted as one.
-Profile = Counter[str]
+# A page that has this many bytes in other languages and none in its own was not translated. Set by
+# judgement.
+_TELLING_BYTES = 60
 
 
 def _is_text(path: str, language: str) -> bool:
@@ -45,24 +43,12 @@ def _text_files(source: Source, reading: Reading) -> Source:
 
 def _profile(file: Source, reading: Reading) -> Profile:
     """Identifies the language of each sentence of a file, and sums their bytes by language."""
-    profile = Profile()
     try:
-        for sentence in read_sentences(file, reading.again(), split=False, unwrap=False):
-            profile[language_group(main_language([sentence.text]))] += len(sentence.text.encode())
+        sentences = read_sentences(file, reading.again(), split=False, unwrap=False)
+        return profile_of((sentence.text for sentence in sentences), language_group)
     except (UserError, PermissionError):
         # It is named when it is read in earnest.
         return Profile()
-    del profile[UNKNOWN]
-    return profile
-
-
-def _language_in_path(path: str, candidates: set[str]) -> str | None:
-    """Finds one of the `candidates` in a path, as in `de-DE/a.html` or `a.de.html`."""
-    *folders, name = path.split("/")
-    for word in (*re.split(r"[._-]", name)[:0:-1][:3], *folders[::-1]):
-        if (language := language_or_none(word)) and language_group(language) in candidates:
-            return language_group(language)
-    return None
 
 
 def _language_of_page(path: str, profile: Profile, totals: Profile, named: set[str]) -> str | None:
@@ -71,10 +57,9 @@ def _language_of_page(path: str, profile: Profile, totals: Profile, named: set[s
     A partly translated page keeps text in the site's main language, so of the languages that it
     has in earnest, it stands for the one that is rarest on the site.
     """
-    if in_path := _language_in_path(path, named | set(totals)):
-        return in_path
-    present = [x for x, size in profile.items() if size >= _TRANSLATED_SHARE * profile.total()]
-    return min(present, key=lambda x: (x not in named, totals[x]), default=None)
+    if tag := language_in_address(path, named | set(totals)):
+        return language_group(canonical_language(tag))
+    return min(translated_into(profile), key=lambda x: (x not in named, totals[x]), default=None)
 
 
 def _pages_in_language(

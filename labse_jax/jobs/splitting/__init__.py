@@ -1,0 +1,1 @@
+"""`corpus split`: train, dev and test parts with no leak between them."""
