@@ -8,7 +8,7 @@ compile() {
     --no-header --no-annotate --extra demo --extra corpus "$@"
 }
 
-compile --extra tpu --extra test --extra lint --extra peers --no-emit-package torch \
+compile --extra tpu --extra test --extra lint --extra browser --extra peers --no-emit-package torch \
   --output-file constraints.txt "$@"
 # PyTorch's accelerator libraries follow whichever build of it is installed.
 sed -i.old -E '/^(nvidia-|cuda-|triton)/d' constraints.txt && rm constraints.txt.old

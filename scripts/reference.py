@@ -17,7 +17,7 @@ from labse_jax.jobs.commands import COMMANDS
 from labse_jax.jobs.flags import Option, options_of
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
-FUNCTIONS = ("score", "judge", "mine", "align", "train", "evaluate")
+FUNCTIONS = ("score", "judge", "mine", "align", "search", "train", "evaluate")
 RESULTS = (api.Verdict, api.Match, api.FlaggedMatch, api.Link, WrittenPairs)
 INTRODUCTION = """# Reference
 

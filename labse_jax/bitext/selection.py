@@ -151,16 +151,24 @@ class Curve(NamedTuple):
     hits: np.ndarray
 
 
-def kept_by_threshold(scores: np.ndarray, good: np.ndarray) -> Curve:
-    """Counts the pairs above each threshold. `good` holds labels, or their probabilities."""
+def precision_recall_curve(
+    scores: np.ndarray, good: np.ndarray, weights: np.ndarray | None = None
+) -> Curve:
+    """Counts the pairs above each threshold. The arguments are those of `choose_threshold`."""
+    weights = np.ones(len(scores), int) if weights is None else weights
     order = np.argsort(-scores, kind="stable")
     ranked = scores[order]
     ends = np.flatnonzero(np.append(ranked[1:] < ranked[:-1], True))
-    return Curve(ranked[ends], ends + 1, np.cumsum(good[order])[ends])
+    return Curve(
+        ranked[ends], np.cumsum(weights[order])[ends], np.cumsum((weights * good)[order])[ends]
+    )
 
 
 def choose_threshold(
-    scores: np.ndarray, good: np.ndarray, target_precision: float | None = None
+    scores: np.ndarray,
+    good: np.ndarray,
+    target_precision: float | None = None,
+    weights: np.ndarray | None = None,
 ) -> float:
     """Returns the threshold with the best F1, or the lowest that reaches a target precision.
 
@@ -168,14 +176,16 @@ def choose_threshold(
         scores: Those of some pairs.
         good: Whether each is a good pair, or the probability that it is.
         target_precision: The share of the kept pairs that must be good, if any.
+        weights: How many pairs each stands for, if they are an uneven sample.
 
     Raises:
         UserError: If no threshold reaches the target.
     """
-    thresholds, kept, hits = kept_by_threshold(as_written(scores), good)
+    thresholds, kept, hits = precision_recall_curve(as_written(scores), good, weights)
     if not target_precision:
-        # F1 is 2 hits / (kept + all good pairs).
-        return float(thresholds[(hits / (kept + hits[-1])).argmax()])
+        # Half of F1. Of thresholds that are as good but for rounding, the highest is taken.
+        f1 = hits / (kept + hits[-1])
+        return float(thresholds[(f1 >= f1.max() - 1e-12).argmax()])
     reached = np.flatnonzero(hits / kept >= target_precision - 1e-9)
     if not len(reached):
         raise UserError(
@@ -192,19 +202,23 @@ class RatedScores(NamedTuple):
         scores: Their scores.
         good: Their ratings.
         eligible: Whether each could be kept at all. One that breaks a rule cannot.
+        weights: How many pairs of the corpus each stands for.
     """
 
     scores: np.ndarray
     good: np.ndarray
     eligible: np.ndarray
+    weights: np.ndarray
 
     def threshold(self, target_precision: float | None) -> float:
         """Applies `choose_threshold` to the eligible pairs."""
         scores, good = self.scores[self.eligible], self.good[self.eligible]
-        return choose_threshold(scores, good, target_precision)
+        return choose_threshold(scores, good, target_precision, self.weights[self.eligible])
 
     def precision_and_recall(self, cut: float) -> tuple[float, float]:
         """Measures what keeping the eligible pairs that reach `cut` does to the rated ones."""
         kept = self.eligible & (as_written(self.scores) >= cut)
-        hits = int(self.good[kept].sum())
-        return hits / max(int(kept.sum()), 1), hits / max(int(self.good.sum()), 1)
+        hits = float(self.weights[kept & self.good].sum())
+        if not hits:
+            return 0.0, 0.0
+        return hits / self.weights[kept].sum(), hits / self.weights[self.good].sum()

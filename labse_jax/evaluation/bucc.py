@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from labse_jax.bitext.search import Matches, best_matches
-from labse_jax.bitext.selection import kept_by_threshold
+from labse_jax.bitext.selection import precision_recall_curve
 from labse_jax.errors import UserError, require
 from labse_jax.evaluation.report import Encode, Report, TableRow, find_files
 from labse_jax.formats.bucc_ids import read_id_lines
@@ -85,7 +85,7 @@ def best_threshold(cosines: np.ndarray, correct: np.ndarray, gold_pairs: int) ->
         correct: Whether each is a gold pair.
         gold_pairs: How many gold pairs there are, including those that are not candidates.
     """
-    thresholds, kept, true_positives = kept_by_threshold(cosines, correct)
+    thresholds, kept, true_positives = precision_recall_curve(cosines, correct)
     f_scores = 2 * true_positives / (kept + gold_pairs)
     best = f_scores.argmax()
     return {

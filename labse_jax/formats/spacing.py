@@ -36,13 +36,13 @@ def _join(texts: Iterable[str], were_wrapped: bool) -> str:
     """Strips the texts, and joins those that are not blank, with a space where one is needed."""
     parts: list[str] = []
     for text in filter(None, map(str.strip, texts)):
-        if parts and _needs_space(parts[-1], text, were_wrapped):
+        if parts and needs_space(parts[-1], text, were_wrapped):
             parts.append(" ")
         parts.append(text)
     return "".join(parts)
 
 
-def _needs_space(left: str, right: str, were_wrapped: bool) -> bool:
+def needs_space(left: str, right: str, were_wrapped: bool = False) -> bool:
     """Decides from the scripts of their facing ends whether a space goes between two texts."""
     if left.isascii() and right.isascii():
         return True

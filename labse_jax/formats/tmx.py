@@ -24,6 +24,13 @@ from labse_jax.formats.xml_copies import Token, UnitCopier, prefix_of
 from labse_jax.formats.xml_units import read_units
 from labse_jax.languages import UNKNOWN, language_or_none, region_of, tag_of
 
+# What a written memory has before and after its units.
+START = (
+    '<?xml version="1.0" encoding="UTF-8"?>\n<tmx version="1.4">\n'
+    f'<header creationtool="labse-jax" creationtoolversion="{__version__}" segtype="sentence" '
+    'o-tmf="labse-jax" adminlang="en" srclang="*all*" datatype="plaintext"/>\n<body>\n'
+)
+END = "</body>\n</tmx>\n"
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -96,25 +103,25 @@ def _escaped(text: str) -> str:
     return escape(text, {"\r": "&#13;"})
 
 
+def property_type(column: str) -> str:
+    """Names the property that holds a further column, such as `x-confidence`."""
+    return "x-" + re.sub(r"[\W_]+", "-", column)
+
+
 def _write(file: IO[bytes], pairs: Iterable[ScoredPair], columns: OutputColumns) -> None:
-    """Each further column becomes a property under its own name, such as `x-confidence`."""
-    names = OutputColumns(columns.others).names[3:]
-    types = [quoteattr("x-" + re.sub(r"[\W_]+", "-", name)) for name in names]
-    file.write(
-        '<?xml version="1.0" encoding="UTF-8"?>\n<tmx version="1.4">\n'
-        f'<header creationtool="labse-jax" creationtoolversion="{__version__}" segtype="sentence" '
-        'o-tmf="labse-jax" adminlang="en" srclang="*all*" datatype="plaintext"/>\n<body>\n'.encode()
-    )
+    """Writes a unit for each pair. The report's editor, in `pages.js`, exports the same form."""
+    types = [quoteattr(property_type(name)) for name in OutputColumns(columns.others).names[3:]]
+    file.write(START.encode())
     for pair in pairs:
         tags = list(map(tag_of, pair.languages))
         lines = [f'<tu srclang="{tags[0]}">', f'  <prop type="x-score">{pair.score:.6f}</prop>']
-        for property_type, cell in zip(types, pair.others, strict=False):
+        for name, cell in zip(types, pair.others, strict=False):
             if cell:
-                lines.append(f"  <prop type={property_type}>{_escaped(cell)}</prop>")
+                lines.append(f"  <prop type={name}>{_escaped(cell)}</prop>")
         for tag, text in zip(tags, (pair.source, pair.target), strict=True):
             lines.append(f'  <tuv xml:lang="{tag}"><seg>{_escaped(text)}</seg></tuv>')
         file.write("\n".join([*lines, "</tu>\n"]).encode())
-    file.write(b"</body>\n</tmx>\n")
+    file.write(END.encode())
 
 
 def _if_kept(unit: list[Token], decisions: list[Decision]) -> list[Token]:

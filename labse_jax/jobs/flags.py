@@ -5,9 +5,10 @@ import dataclasses
 import math
 import numbers
 import os
+import shlex
 import types
 import typing
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar
 
@@ -159,6 +160,21 @@ def add_flags(parser: argparse.ArgumentParser, job: type[Options[Any]]) -> None:
         if option.flag.help:
             option.add_to(parser)
     parser.set_defaults(job=job)
+
+
+def command_line(command: str, options: Options[Any], without: Collection[str] = ()) -> str:
+    """Spells out the shell command that has these options, other than the flags `without`."""
+    words = ["labse-jax", *command.split()]
+    for option in options_of(type(options)):
+        value = getattr(options, option.name)
+        if not option.flag.help or option.name in without or value == option.default:
+            continue
+        for one in value if isinstance(value, tuple) else [value]:
+            if option.is_positional:
+                words.append(one)
+            else:
+                words.append(f"--{option.name}" if one is True else f"--{option.name}={one}")
+    return shlex.join(words)
 
 
 def from_flags(args: argparse.Namespace) -> Any:

@@ -253,5 +253,5 @@ def test_the_header_says_which_column_is_the_rating(header, expected):
         with pytest.raises(UserError, match=expected):
             read_rated(*arguments)
     else:
-        pairs, good = read_rated(*arguments)
+        pairs, good, *_ = read_rated(*arguments)
         assert (pairs, good.tolist()) == ([("dog", "Hund"), ("cat", "Kuh")], expected)

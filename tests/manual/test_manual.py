@@ -35,7 +35,7 @@ def test_the_reference_is_what_the_source_gives():
 def test_every_link_leads_somewhere():
     for page in map(ROOT.joinpath, pages()):
         for name, anchor in re.findall(r"\]\(([^:#)]*)#?([\w-]*)\)", page.read_text("utf-8")):
-            text = (page.parent / name if name else page).read_text("utf-8")
+            text = (page.parent / name if name else page).read_text("utf-8", "replace")
             titles = (re.sub(r"[^\w -]", "", t) for t in re.findall("^#+ (.*)", text, re.M))
             assert anchor in {"", *(t.lower().replace(" ", "-") for t in titles)}, (page, anchor)
 

@@ -2,6 +2,7 @@
 
 import functools
 
+import langcodes
 import regex
 
 from labse_jax.bitext.judging.cldr import alphabet
@@ -27,6 +28,12 @@ def _misread_letters(language: str) -> list[frozenset[str]]:
     return misread
 
 
+@functools.cache
+def _is_in_latin_script(language: str) -> bool:
+    """Tells whether a language's usual script, or the one that its code names, is Latin."""
+    return langcodes.Language.get(language).maximize().script == "Latn"
+
+
 def words_in_wrong_code_page(text: str, language: str, other_side: str) -> list[str]:
     """Returns the words whose letters are the language's own only after decoding them anew.
 
@@ -39,9 +46,9 @@ def words_in_wrong_code_page(text: str, language: str, other_side: str) -> list[
         suspects = misread.difference(other_side)
         words = [word for word in _WORD.findall(text) if not suspects.isdisjoint(word)]
         words = [word for word in words if sum(map(str.isalpha, word)) > 1]
-        if "e" not in alphabet(language):
-            # Nothing of a script other than Latin is left as it was.
-            words = [word for word in words if misread.issuperset(word)]
+        if not _is_in_latin_script(language):
+            # Nothing of another script is left as it was. Serbian in Latin letters is no sign.
+            words = [word for word in words if misread.issuperset(word.lower())]
         if len(set(words)) > 2 or any(word[0].islower() for word in words):
             return words
     return []

@@ -144,7 +144,7 @@ class Scorer:
         )
         design, _ = self._design_and_reasons(table)
         self._correction, scores[passes] = refitting.fit_to_ratings(design[passes], good[passes])
-        return RatedScores(scores, good, passes)
+        return RatedScores(scores, good, passes, np.ones(len(good)))
 
     def imitate(self, table: Features, teacher_logits: np.ndarray) -> np.ndarray:
         """Fits the correction to a teacher's logits. Returns each row's pull on its own logit."""

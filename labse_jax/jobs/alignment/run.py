@@ -2,8 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,21 +13,19 @@ from labse_jax.formats.documents.units import Unit
 from labse_jax.formats.pair_output import PairOutput
 from labse_jax.formats.rows import ScoredPair
 from labse_jax.formats.sources import parse_source
+from labse_jax.jobs.alignment.alignment import Alignment, group_texts
 from labse_jax.jobs.alignment.groups import Groups
 from labse_jax.jobs.alignment.options import AlignOptions, AlignSettings
+from labse_jax.jobs.alignment.review import alignment_report
 from labse_jax.jobs.alignment.sides import Side, embed_sides
 from labse_jax.jobs.alignment.task import AlignDocuments
 from labse_jax.jobs.bitext.documents import sentences_of_lines
 from labse_jax.jobs.bitext.folders import choose_files
 from labse_jax.jobs.bitext.job import Workspace, start_job
 from labse_jax.jobs.bitext.options import Facts, WrittenPairs
-from labse_jax.jobs.bitext.report import ScoreReport
 from labse_jax.tasks.stages import Stage
 
 _LOGGED_UNPAIRED = 5
-# The report marks a group whose confidence is lower.
-_DOUBTFUL = 0.8
-_REVIEWED_GROUPS = 20_000
 
 log = logging.getLogger(__name__)
 
@@ -53,32 +50,6 @@ class Link(NamedTuple):
     source_text: str
     target_text: str
     copy: bool
-
-
-@dataclass(frozen=True)
-class _Alignment:
-    """The groups of two sides, which of them are copies, and which are to be written."""
-
-    sides: Sequence[Side]
-    groups: Groups
-    is_copy: np.ndarray
-    is_kept: np.ndarray
-    facts: Facts
-
-    def texts(self, at: int) -> tuple[str, str]:
-        """Returns the joined sentences of each side of a group."""
-        return _texts(self.sides, self.groups, at)
-
-    def places(self, at: int) -> list[str]:
-        """Returns where each side of a group stands in its file, as `--ids` writes it."""
-        members = zip(self.sides, self.groups.members(at), strict=True)
-        return [side.place(rows) for side, rows in members]
-
-
-def _texts(sides: Sequence[Side], groups: Groups, at: int) -> tuple[str, str]:
-    """Returns the joined sentences of each side of a group."""
-    rows, columns = groups.members(at)
-    return sides[0].joined_text(rows), sides[1].joined_text(columns)
 
 
 def _pair_documents(sides: Sequence[Side]) -> tuple[dict[int, int], Facts]:
@@ -125,14 +96,14 @@ def _align_documents(
 
 def _align_sides(
     sides: Sequence[Side], languages: Sequence[str], options: AlignSettings, workspace: Workspace
-) -> _Alignment:
+) -> Alignment:
     """Embeds, pairs and aligns the documents, sets copies apart, and applies the thresholds."""
     embed_sides(sides, workspace)
     partners, facts = _pair_documents(sides)
     groups = _align_documents(sides, partners, options.max_group, workspace)
 
     paired = np.flatnonzero(groups.is_pair)
-    pairs = [_texts(sides, groups, at) for at in paired.tolist()]
+    pairs = [group_texts(sides, groups, at) for at in paired.tolist()]
     copies, untranslated = np.zeros((2, len(groups.cosines)), bool)
     untranslated[paired] = untranslated_prose(pairs, languages)
     copies[paired] = [is_copy(*pair) for pair in pairs]
@@ -148,7 +119,7 @@ def _align_sides(
         kept &= groups.is_pair & (as_written(groups.cosines) >= options.threshold)
     if options.min_confidence is not None:
         kept &= groups.is_pair & (as_written(groups.confidences) >= options.min_confidence)
-    return _Alignment(sides, groups, copies, kept, facts)
+    return Alignment(sides, partners, groups, copies, kept, facts)
 
 
 def _column_names(options: AlignOptions) -> list[str]:
@@ -162,7 +133,7 @@ def _column_names(options: AlignOptions) -> list[str]:
 
 
 def _rows(
-    alignment: _Alignment, tags: tuple[str, ...], options: AlignOptions
+    alignment: Alignment, tags: tuple[str, ...], options: AlignOptions
 ) -> Iterator[ScoredPair]:
     """Yields the output's row for each kept group, with the columns of `_column_names`."""
     groups = alignment.groups
@@ -173,49 +144,6 @@ def _rows(
         if options.copies == "flag":
             others.append("copy" if alignment.is_copy[at] else "")
         yield ScoredPair(float(groups.cosines[at]), *alignment.texts(at), tags, others)
-
-
-def _review_rows(alignment: _Alignment) -> list[dict[str, Any]]:
-    """Describes the groups that the report shows side by side."""
-    rows = []
-    for at, is_kept in enumerate(alignment.is_kept[:_REVIEWED_GROUPS]):
-        texts, confidence = alignment.texts(at), alignment.groups.confidences[at]
-        if not all(texts):
-            kind = "untranslated" if alignment.is_copy[at] else "unaligned"
-        else:
-            kind = "doubtful" if confidence < _DOUBTFUL else "sure"
-        cells = list(zip(texts, alignment.places(at), strict=True))
-        rows.append({"cells": cells, "kind": kind, "confidence": confidence, "kept": is_kept})
-    return rows
-
-
-def _report(alignment: _Alignment, threshold: float | None) -> ScoreReport:
-    """Counts the groups by kind, and describes the HTML report."""
-    sides, groups, facts = alignment.sides, alignment.groups, dict(alignment.facts)
-    sizes, pairs = groups.sizes, np.flatnonzero(groups.is_pair)
-    shapes, counts = np.unique(sizes[pairs], axis=0, return_counts=True)
-    if unreadable := sum(side.unreadable for side in sides):
-        facts["Unreadable files"] = unreadable
-    facts |= {
-        "Source sentences": len(sides[0]),
-        "Target sentences": len(sides[1]),
-        **{f"{m}-{n} groups": int(count) for (m, n), count in zip(shapes, counts, strict=True)},
-        "Doubtful groups": int((groups.confidences[pairs] < _DOUBTFUL).sum()),
-        "Unaligned source sentences": int((sizes[:, 1] == 0).sum()),
-        "Unaligned target sentences": int((sizes[:, 0] == 0).sum()),
-        "Rows written": int(alignment.is_kept.sum()),
-    }
-    return ScoreReport(
-        f"Alignment of {sides[0].name} and {sides[1].name}",
-        facts,
-        "cosine",
-        groups.cosines[pairs],
-        alignment.is_kept[pairs],
-        lambda at: alignment.texts(pairs[at]),
-        threshold,
-        "alignment.html",
-        {"review": _review_rows(alignment), "groups": len(sizes), "doubtful": _DOUBTFUL},
-    )
 
 
 def align(options: AlignOptions) -> WrittenPairs:
@@ -230,7 +158,7 @@ def align(options: AlignOptions) -> WrittenPairs:
         alignment = _align_sides(sides, [source.languages[0] for source in sources], options, job)
         if not alignment.groups.is_pair.any():
             log.warning("No sentence was paired: the texts do not seem to translate each other")
-        report = _report(alignment, options.threshold)
+        report = alignment_report(alignment, tags, names, options)
         return job.write_results(output, _rows(alignment, tags, options), report, names)
 
 

@@ -1,5 +1,6 @@
 """The documents of one side of an alignment, one after another."""
 
+import bisect
 import functools
 import itertools
 import logging
@@ -123,10 +124,15 @@ class Side:
     def place(self, rows: range) -> str:
         """Writes those positions for `--ids`, after the file's name if the side has several."""
         lines = ",".join(map(str, self.positions(rows)))
-        if not (rows and self.is_many):
-            return lines
-        path = self.paths[int(np.searchsorted(self._starts, rows[0], "right")) - 1]
-        return f"{printable(os.path.relpath(path, self.root))}:{lines}"
+        return self.file_label(rows[0]) + lines if rows and self.is_many else lines
+
+    def document_of(self, row: int) -> int:
+        """Returns the number of the document that has a row."""
+        return bisect.bisect_right(self._starts, row) - 1
+
+    def file_label(self, row: int) -> str:
+        """Returns the relative path of a row's document, with the colon that follows it."""
+        return f"{printable(os.path.relpath(self.paths[self.document_of(row)], self.root))}:"
 
 
 def embed_sides(sides: Sequence[Side], workspace: Workspace) -> None:

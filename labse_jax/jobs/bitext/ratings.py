@@ -23,6 +23,7 @@ _RATINGS = {
 }
 # Names of a rating's column, the surest first.
 _NAMES = ("rating", "rated", "label", "verdict", "judgement", "judgment", "quality", "good")
+WEIGHT_COLUMN = "sampling_weight"
 
 
 def _word(cell: str) -> str:
@@ -67,11 +68,32 @@ def _ratings(rows: Sequence[Row]) -> list[bool]:
     return [_RATINGS[_word(cell)] for cell in given]
 
 
+def _weight(row: Row) -> float:
+    """Parses a row's sampling weight, which a spreadsheet may have given a decimal comma."""
+    cell = dict(zip(map(_word, row.names), row.others, strict=False)).get(WEIGHT_COLUMN, "")
+    number = cell.strip().replace(",", ".")
+    require(
+        re.fullmatch(r"\d{1,15}(\.\d*)?", number) and float(number),
+        f"{row.files[0]}, line {row.line}: "
+        f"{WEIGHT_COLUMN} must be a number above 0, not {cell[:40]!r}",
+    )
+    return float(number)
+
+
 class RatedPairs(NamedTuple):
-    """The pairs of `--rated`, and whether each is good."""
+    """The pairs of `--rated`.
+
+    Attributes:
+        pairs: Their texts.
+        good: Their ratings.
+        weights: How many pairs each stands for: 1, unless the file says otherwise.
+        is_from_report: Whether the file has those weights, as one that a report exports does.
+    """
 
     pairs: list[Texts]
     good: np.ndarray
+    weights: np.ndarray
+    is_from_report: bool
 
 
 def read_rated(rated: Source, languages: tuple[str, ...], reading: Reading) -> RatedPairs:
@@ -80,7 +102,10 @@ def read_rated(rated: Source, languages: tuple[str, ...], reading: Reading) -> R
     require(rows, f"{rated.paths[0]} holds no rated pairs")
     tags = rows[0].languages if UNKNOWN in rated.languages and rows[0].languages else rated.tags
     step = -1 if is_turned(tags, languages) else 1
-    return RatedPairs([row.texts[::step] for row in rows], np.array(_ratings(rows)))
+    has_weights = WEIGHT_COLUMN in map(_word, rows[0].names)
+    weights = np.array([_weight(row) if has_weights else 1.0 for row in rows])
+    pairs = [row.texts[::step] for row in rows]
+    return RatedPairs(pairs, np.array(_ratings(rows)), weights, has_weights)
 
 
 def rating_facts(rated: RatedScores, cut: float) -> Facts:

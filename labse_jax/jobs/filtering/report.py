@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from labse_jax.bitext.selection import RatedScores, kept_by_threshold
+from labse_jax.bitext.selection import RatedScores, precision_recall_curve
 from labse_jax.formats.source_rows import Texts
 from labse_jax.jobs.filtering.verdicts import Verdict
 
@@ -106,6 +106,6 @@ class VerdictTally:
 
 def precision_recall_points(rated: RatedScores) -> list[tuple[float, float]]:
     """Returns recall and precision on the rated pairs, at up to 200 thresholds."""
-    _, kept, hits = kept_by_threshold(rated.scores, rated.good)
-    points = list(zip(hits / rated.good.sum(), hits / kept, strict=True))
+    _, kept, hits = precision_recall_curve(rated.scores, rated.good, rated.weights)
+    points = list(zip(hits / hits[-1], hits / kept, strict=True))
     return points[:: math.ceil(len(points) / 200)]

@@ -1,10 +1,12 @@
 """The `filter` command: reads the rows, takes them through `steps`, and writes the outputs."""
 
-import dataclasses
+import itertools
 import logging
-import shlex
+import random
 from collections.abc import Iterator, Sequence
 from typing import Any
+
+import numpy as np
 
 from labse_jax.bitext.judging.scorer import Languages, Scorer
 from labse_jax.errors import require
@@ -19,16 +21,20 @@ from labse_jax.formats.sources import Source, parse_either, parse_source
 from labse_jax.jobs.bitext.exclusion import ExcludedText
 from labse_jax.jobs.bitext.job import Job, start_job
 from labse_jax.jobs.bitext.options import Facts, WrittenPairs
+from labse_jax.jobs.bitext.rating_sample import CUT_FLAGS, rating_sample
 from labse_jax.jobs.bitext.ratings import RatedPairs, rating_facts, read_rated
 from labse_jax.jobs.filtering import steps
 from labse_jax.jobs.filtering.options import FilterOptions
 from labse_jax.jobs.filtering.outputs import FilterOutputs, shown_texts
-from labse_jax.jobs.filtering.report import VerdictTally, precision_recall_points
+from labse_jax.jobs.filtering.report import Reservoir, VerdictTally, precision_recall_points
 from labse_jax.jobs.filtering.tasks import InputPair
+from labse_jax.jobs.flags import command_line
 from labse_jax.jobs.pages import write_page
 
 # Below this trust, most misaligned pairs are kept.
 _WEAK_TRUST = 0.4
+# The rows to rate are drawn from a uniform sample of this many.
+_RATABLE_ROWS = 20_000
 
 log = logging.getLogger(__name__)
 
@@ -52,16 +58,20 @@ def _read_ratings(
     return languages, read_rated(rated, languages, reading)
 
 
-def _command_line(options: FilterOptions) -> str:
-    """Spells out the command that repeats this run, for the report."""
-    words = ["labse-jax", "filter", *options.pairs]
-    for field in dataclasses.fields(options):
-        value = getattr(options, field.name)
-        if field.name in ("pairs", "progress") or value == field.default:
-            continue
-        for one in value if isinstance(value, tuple) else [value]:
-            words.append(f"--{field.name}" if one is True else f"--{field.name}={one}")
-    return shlex.join(words)
+def _rating_sample(
+    corpus: steps.ScoredCorpus, threshold: float, options: FilterOptions
+) -> dict[str, Any] | None:
+    """Draws rows to rate, from those of the first language pair that the score decides."""
+    cut, reservoir = corpus.cut(threshold), Reservoir[Any](_RATABLE_ROWS, random.Random(0))
+    for task, (_, batch) in zip(corpus.batches, corpus.without_duplicates(cut), strict=True):
+        if task.languages == corpus.batches[0].languages:
+            for row in itertools.compress(
+                zip(batch.scores, task.pairs(), strict=True), batch.passes
+            ):
+                reservoir.add(row)
+    scores = np.array([score for score, _ in reservoir.items])
+    command = command_line("filter", options, CUT_FLAGS)
+    return rating_sample(scores, lambda at: reservoir.items[at][1][:2], cut, command)
 
 
 def _evidence_facts(scorer: Scorer) -> Facts:
@@ -70,9 +80,7 @@ def _evidence_facts(scorer: Scorer) -> Facts:
     by_encoder = "token matches" if scorer.model.encoder_digest else "cosine"
     for languages, statistics in scorer.statistics.items():
         name = "-".join(languages)
-        facts[f"Evidence for {name}"] = (
-            f"rules, lengths, numbers, and the encoder's {by_encoder} at {statistics.trust:.0%}"
-        )
+        facts[f"Evidence for {name}"] = f"rules, text, {by_encoder} at {statistics.trust:.0%}"
         if statistics.trust < _WEAK_TRUST:
             log.warning(
                 "The encoder tells little about %s, so misaligned pairs of like length are kept. "
@@ -137,7 +145,8 @@ def filter_files(options: FilterOptions) -> WrittenPairs:
                 "filter.html",
                 title=f"Filtering of {paths[0]}",
                 facts=facts,
-                command=_command_line(options),
+                command=command_line("filter", options),
+                sample=None if rated else _rating_sample(corpus, calibration.threshold, options),
                 model=job.encoder.name,
                 **tally.examples(),
                 **_curve(corpus, calibration),

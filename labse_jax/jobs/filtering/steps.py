@@ -18,6 +18,7 @@ from labse_jax.bitext.judging.scorer import Languages, ScoredBatch, Scorer, defa
 from labse_jax.bitext.near_duplicates import DistinctPairs
 from labse_jax.bitext.selection import Budget, BudgetCut, RatedScores
 from labse_jax.bitext.weights import Features
+from labse_jax.errors import require
 from labse_jax.jobs.bitext.exclusion import ExcludedText, Leak
 from labse_jax.jobs.bitext.job import Workspace
 from labse_jax.jobs.bitext.ratings import RatedPairs
@@ -175,12 +176,7 @@ def calibrate(
     """Step 2. Refits the model to any ratings, fits a student to it, and chooses the threshold."""
     rated = None
     if ratings:
-        languages, (pairs, good) = ratings
-        inputs = [InputPair(*pair) for pair in pairs]
-        task = ExtractFeatures.for_pairs(inputs, languages, settings.without, workspace)
-        workspace.run([Stage("Scoring the rated pairs", " pairs", [task])])
-        scorer = corpus.main_scorer
-        rated = scorer.refit(scorer.in_context(task.result(), languages), good)
+        rated = _score_ratings(corpus.main_scorer, *ratings, settings, workspace)
     if corpus.screening:
         corpus.screening.fit_student()
 
@@ -196,6 +192,28 @@ def calibrate(
     # A student's scores are less extreme than its teacher's, and would show too little junk.
     batches = corpus.screening.scored_sample() if corpus.screening else (x for _, x in corpus)
     return Calibration(default_threshold(corpus.main_scorer.model, batches))
+
+
+def _score_ratings(
+    scorer: Scorer,
+    languages: Languages,
+    ratings: RatedPairs,
+    settings: FilterSettings,
+    workspace: Workspace,
+) -> RatedScores:
+    """Scores the rated pairs, after refitting the scorer to them unless they come from a report.
+
+    A report has shown its user a threshold on the scores as they are, which must then hold.
+    """
+    inputs = [InputPair(*pair) for pair in ratings.pairs]
+    task = ExtractFeatures.for_pairs(inputs, languages, settings.without, workspace)
+    workspace.run([Stage("Scoring the rated pairs", " pairs", [task])])
+    table = scorer.in_context(task.result(), languages)
+    if not ratings.is_from_report:
+        return scorer.refit(table, ratings.good)
+    scored = scorer(table)
+    require((scored.passes & ratings.good).any(), "--rated has no good pair that breaks no rule")
+    return RatedScores(scored.scores, ratings.good, scored.passes, ratings.weights)
 
 
 def screen(corpus: ScoredCorpus, threshold: float) -> None:

@@ -20,9 +20,11 @@ from labse_jax.jobs.bitext.embedding import parts_of_given_vectors
 from labse_jax.jobs.bitext.folders import choose_files
 from labse_jax.jobs.bitext.job import Job, Workspace, start_job
 from labse_jax.jobs.bitext.options import Facts, WrittenPairs
+from labse_jax.jobs.bitext.rating_sample import CUT_FLAGS, rating_sample
 from labse_jax.jobs.bitext.ratings import RatedPairs, read_rated
 from labse_jax.jobs.bitext.report import ScoreReport, score_name
 from labse_jax.jobs.bitext.sentence_store import RowWriter, StoredRows
+from labse_jax.jobs.flags import command_line
 from labse_jax.jobs.mining.candidates import Candidates, GivenVectors, find_candidates
 from labse_jax.jobs.mining.inputs import (
     MiningInput,
@@ -159,14 +161,21 @@ def _report(mined: _Mined, title: str, facts: Facts, options: MineOptions) -> Sc
     kept = as_written(sample.score) >= mined.cut.threshold
     if options.copies == "drop":
         kept[kept] = ~mined.are_copies(mined.texts(sample.take(kept)))
+
+    def texts(at: int) -> tuple[str, str]:
+        return mined.texts(sample.take(slice(at, at + 1)))[0]
+
+    command = command_line("mine", options, CUT_FLAGS)
+    to_rate = mined.has_text and rating_sample(sample.score, texts, mined.cut.threshold, command)
     return ScoreReport(
         title,
         facts,
         score_name(options.margin),
         sample.score,
         kept,
-        lambda at: mined.texts(sample.take(slice(at, at + 1)))[0],
+        texts,
         mined.cut.threshold,
+        template_values={"sample": to_rate},
         precisions=mined.cut.precisions,
         stride=mined.candidates.pairs.stride,
     )

@@ -107,7 +107,7 @@ def threshold_from_ratings(
     good = rated.good[is_proposed]
     require(good.any(), "no pair that --rated calls good is among this run's candidates")
     scores = np.array([score_of[key] for key in keys if key in score_of])
-    scored = RatedScores(scores, good, np.ones(len(good), bool))
+    scored = RatedScores(scores, good, np.ones(len(good), bool), rated.weights[is_proposed])
     threshold = scored.threshold(target_precision)
     unused = {"Rated pairs that are no candidates": int((~is_proposed).sum())}
     return Cut(threshold, {**unused, **rating_facts(scored, threshold)})

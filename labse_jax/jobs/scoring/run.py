@@ -15,7 +15,7 @@ from labse_jax.formats.sources import Source, parse_source
 from labse_jax.jobs.bitext import embedding
 from labse_jax.jobs.bitext.job import Job, Workspace, start_job
 from labse_jax.jobs.bitext.options import Facts, WorkOptions, WrittenPairs
-from labse_jax.jobs.bitext.ratings import rating_facts, read_rated
+from labse_jax.jobs.bitext.ratings import RatedPairs, rating_facts, read_rated
 from labse_jax.jobs.bitext.report import ScoreReport
 from labse_jax.jobs.bitext.sentence_store import in_batches
 from labse_jax.jobs.scoring.corpora import PairCorpus
@@ -78,7 +78,7 @@ def _read_inputs(
 
 def _add_rated(
     source: Source, corpora: Sequence[PairCorpus], job: Job
-) -> tuple[PairCorpus, np.ndarray]:
+) -> tuple[PairCorpus, RatedPairs]:
     """Appends the rated pairs to their language pair's corpus, which a margin compares them with.
 
     Returns:
@@ -90,12 +90,12 @@ def _add_rated(
     for pair in rated.pairs:
         corpus.add(pair)
     corpus.flush()
-    return corpus, rated.good
+    return corpus, rated
 
 
 def _choose_rows(
     corpora: Sequence[PairCorpus],
-    rated: tuple[PairCorpus, np.ndarray] | None,
+    rated: tuple[PairCorpus, RatedPairs] | None,
     options: SelectionOptions,
 ) -> _Choice:
     """Applies the threshold, given or from ratings, and then each language pair's budget."""
@@ -107,9 +107,9 @@ def _choose_rows(
 
     threshold = options.threshold
     if rated:
-        rated_corpus, good = rated
+        rated_corpus, (_, good, weights, _) = rated
         last = slice(rated_corpus.rows, None)
-        scored = RatedScores(rated_corpus.scores[last], good, eligible[rated_corpus][last])
+        scored = RatedScores(rated_corpus.scores[last], good, eligible[rated_corpus][last], weights)
         require(scored.eligible.any(), "every rated pair is a copy or lacks a side")
         threshold = scored.threshold(options.target_precision or TARGET_PRECISION)
 

@@ -103,3 +103,8 @@ def test_a_close_relative_is_told_from_the_named_language(public_data, language,
     shares.add(*columns)
     is_foreign = shares.are_foreign(*columns)
     assert is_foreign[:200].mean() < 0.05 and is_foreign[200:].mean() > 0.85
+
+
+def test_a_language_may_be_written_in_latin_letters_too():
+    assert broken("sr", "What else do you want?", "Šta još želiš?")[0] == ""
+    assert broken("sr", "Good morning, friend", "Äîáðî ¼óòðî ïðè¼àòåšó")[0] == "mojibake"

@@ -158,7 +158,7 @@ def test_only_a_large_corpus_without_junk_lowers_the_threshold():
 def test_the_report_shows_text_as_text(verdicts, write):
     verdicts(write("in.tsv", [*ROWS, "abc\t<script>alert(1)</script>"]))
     page = Path("out.tsv.report.html").read_text()
-    assert "<mark>&lt;script&gt;</mark>alert(1)" in page and "<script" not in page
+    assert "<mark>&lt;script&gt;</mark>alert(1)" in page and "<script>alert" not in page
     assert "labse-jax filter in.tsv" in page
 
 
