@@ -14,8 +14,8 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.filter import fit
 from benchmarks.filter.inputs import Inputs, corpora
 from benchmarks.filter.pairs import CRITICAL
+from labse_jax.bitext.judging.mismatches import MAX_SHOWN
 from labse_jax.bitext.judging.model import PairModel
-from labse_jax.bitext.judging.pair import MAX_SHOWN
 from labse_jax.bitext.judging.scorer import Scorer, default_threshold, take_rows
 from labse_jax.bitext.weights import Features
 from labse_jax.display.tables import plain_table

@@ -23,11 +23,12 @@ from benchmarks.filter.pairs import Pair
 from labse_jax.bitext import weights as package
 from labse_jax.bitext.judging import networks
 from labse_jax.bitext.judging.corpus_statistics import CorpusStatistics
-from labse_jax.bitext.judging.features import BROKEN, layers_digest
+from labse_jax.bitext.judging.features import layers_digest
 from labse_jax.bitext.judging.model import PairModel
 from labse_jax.bitext.judging.networks import CLASSES, Weights
 from labse_jax.bitext.judging.refitting import logistic_regression
 from labse_jax.bitext.judging.scorer import take_rows
+from labse_jax.bitext.judging.text_rows import BROKEN
 from labse_jax.bitext.weights import Features
 from labse_jax.inference.text_embedder import TextEmbedder
 from labse_jax.model_folders.hub import DEFAULT_MODEL

@@ -17,11 +17,10 @@ from labse_jax.bitext.judging.features import (
     as_table,
     cosine_features,
     has_unknown_side,
-    rule_and_text_features,
 )
-from labse_jax.bitext.judging.pair import JudgedPair
 from labse_jax.bitext.judging.rules import MAX_CHARACTERS
 from labse_jax.bitext.judging.sides import PairSide
+from labse_jax.bitext.judging.text_rows import text_row
 from labse_jax.bitext.judging.token_evidence import token_evidence
 from labse_jax.bitext.weights import Features
 from labse_jax.inference.text_embedder import TextEmbedder
@@ -133,8 +132,8 @@ def prepare(
         return _compute_token_arrays(pairs, cache, folder)
 
     def texts() -> Features:
-        judged = (JudgedPair(x.texts, x.languages) for x in tqdm(pairs, "Text", mininterval=60))
-        return as_table([rule_and_text_features(pair, ())[0] for pair in judged])
+        rows = (text_row(x.texts, x.languages, ()) for x in tqdm(pairs, "Text", mininterval=60))
+        return as_table([row.values for row in rows])
 
     def cosines(name: str) -> Features:
         sides = encoder_texts([text for pair in pairs for text in pair.texts])

@@ -2,7 +2,7 @@
 
 A table has a row for each pair. Besides the features, which are 0 where a rule is broken, it has:
 
-- `rule`: the number of the broken rule in `BROKEN`, or 0.
+- `rule`: the number of the broken rule in `text_rows.BROKEN`, or 0.
 - `rival_0`, `foreign_0`, `rival_1`, `foreign_1`: each side's `LanguageEvidence`.
 - `value_spans`, `word_spans`: where the values and the words are that do not match.
 """
@@ -15,21 +15,17 @@ from typing import Any
 import jax
 import numpy as np
 
-from labse_jax.bitext.defaults import RULES
 from labse_jax.bitext.judging import networks
 from labse_jax.bitext.judging.encoding import EncodedSentence, encode_pairs, sentence_vectors
-from labse_jax.bitext.judging.language_evidence import rival_number
+from labse_jax.bitext.judging.mismatches import locate
 from labse_jax.bitext.judging.model import PairModel, shipped_model
-from labse_jax.bitext.judging.pair import MAX_SHOWN, JudgedPair
-from labse_jax.bitext.judging.rules import first_broken_rule
-from labse_jax.bitext.judging.text_features import text_features
+from labse_jax.bitext.judging.text_rows import text_rows
 from labse_jax.bitext.judging.token_evidence import token_evidence
 from labse_jax.bitext.weights import Features
 from labse_jax.inference.text_embedder import TextEmbedder
 from labse_jax.tasks.stages import Advance
 from labse_jax.tokens.tokenizer import Tokenizer
 
-BROKEN = ("", "unreadable", *RULES)
 # The token network runs on this many pairs at once.
 _NETWORK_BATCH = 128
 # Besides a pair's worst token, those are shown whose logit is positive or within this of it.
@@ -64,21 +60,6 @@ def as_table(rows: Sequence[Mapping[str, float]]) -> Features:
     """Turns rows of named values into float32 columns. What a row lacks is 0."""
     names = dict.fromkeys(name for row in rows for name in row)
     return {name: np.array([row.get(name, 0) for row in rows], np.float32) for name in names}
-
-
-def rule_and_text_features(
-    pair: JudgedPair, without: Collection[str]
-) -> tuple[dict[str, float], np.ndarray]:
-    """Computes all of a pair's row that needs no encoder, and the spans of its unmatched values."""
-    rule, mismatch = first_broken_rule(pair, without)
-    row: dict[str, float] = {"rule": BROKEN.index(rule)}
-    if rule in ("", "wrong_language", "numbers") and "wrong_language" not in without:
-        for side, evidence in enumerate(pair.languages):
-            row[f"rival_{side}"], row[f"foreign_{side}"] = rival_number(evidence), evidence.foreign
-    if not rule:
-        row |= text_features(pair)
-        mismatch = pair.unmatched_quantities()
-    return row, pair.locate(mismatch)
 
 
 def cosine_features(vectors: np.ndarray) -> Features:
@@ -124,11 +105,16 @@ def has_unknown_side(tokenizer: Tokenizer, texts: Sequence[str], ids: Sequence[A
 
 
 def _labse_features(
-    pairs: Sequence[JudgedPair], embedder: TextEmbedder, advance: Advance
+    pairs: Sequence[Sequence[str]],
+    texts: Sequence[Sequence[str]],
+    embedder: TextEmbedder,
+    advance: Advance,
 ) -> Features:
-    """Runs LaBSE and the token network on pairs, and returns the columns that come of it."""
+    """Runs LaBSE and the token network on pairs, and returns the columns that come of it.
+
+    `pairs` are the texts as they were given, and `texts` those that are encoded.
+    """
     weights, tokenizer = shipped_model("labse").weights, embedder.model.tokenizer
-    texts = [pair.encoder_texts() for pair in pairs]
     encoded = encode_pairs(embedder, texts, advance)
     rows: list[dict[str, float]] = []
     vectors, spans = [], []
@@ -142,7 +128,7 @@ def _labse_features(
         familiarity = (pooled @ weights["familiarity"] + weights["familiarity_bias"]).min(axis=1)
         for at, sides in enumerate(batch):
             words = _suspect_words(tokenizer, sides, positions[at], logits[at, ..., 0])
-            spans.append(pairs[len(rows)].locate(words))
+            spans.append(locate(words, pairs[len(rows)]))
             named = {f"learnt_{number}": value for number, value in enumerate(learnt[at])}
             is_known = not has_unknown_side(tokenizer, texts[len(rows)], [x.ids for x in sides])
             named["familiarity"] = familiarity[at] if is_known else 0
@@ -167,28 +153,22 @@ def feature_table(
         without: The rules that are switched off.
         advance: Is told how many more pairs are done.
     """
-    rows, passing = [], {}
-    value_spans = np.zeros((len(pairs), 2, MAX_SHOWN, 2), np.int32)
-    for at, texts in enumerate(pairs):
-        if isinstance(texts, str):
-            rows.append({"rule": float(BROKEN.index(texts))})
-            continue
-        pair = JudgedPair(texts, languages)
-        row, value_spans[at] = rule_and_text_features(pair, without)
-        rows.append(row)
-        if not row["rule"]:
-            passing[at] = pair
+    rows = text_rows(pairs, languages, without)
+    passing = [at for at, row in enumerate(rows) if row.encoder_texts]
     advance(len(pairs) - len(passing))
-    table = {**as_table(rows), "value_spans": value_spans, "word_spans": np.zeros_like(value_spans)}
+    table = as_table([row.values for row in rows])
+    table["value_spans"] = np.array([row.value_spans for row in rows])
+    table["word_spans"] = np.zeros_like(table["value_spans"])
     if not passing:
         return table
+    texts = [rows[at].encoder_texts for at in passing]
     if has_labse_layers(embedder):
-        encoded = _labse_features(list(passing.values()), embedder, advance)
+        encoded = _labse_features([pairs[at] for at in passing], texts, embedder, advance)
     else:
-        sides = [text for pair in passing.values() for text in pair.encoder_texts()]
+        sides = list(itertools.chain.from_iterable(texts))
         vectors = sentence_vectors(embedder, sides, lambda done: advance(done / 2))
         encoded = cosine_features(vectors.reshape(len(passing), 2, -1))
     for name, column in encoded.items():
         table[name] = np.zeros((len(pairs), *column.shape[1:]), column.dtype)
-        table[name][list(passing)] = column
+        table[name][passing] = column
     return table

@@ -3,22 +3,14 @@
 import functools
 from collections.abc import Sequence
 
-import numpy as np
-import regex
-
 from labse_jax.bitext.judging.language_evidence import LanguageEvidence, language_evidence
+from labse_jax.bitext.judging.mismatches import Mismatch
 from labse_jax.bitext.judging.quantity_comparison import (
     QuantityComparison,
     compare_quantities,
     equal_in_digits,
 )
 from labse_jax.bitext.judging.sides import PairSide
-
-# The words or values of each side that do not match.
-Mismatch = tuple[Sequence[str], Sequence[str]]
-# A table has room for this many of them on each side.
-MAX_SHOWN = 3
-_NARROWED = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}
 
 
 class JudgedPair:
@@ -61,38 +53,7 @@ class JudgedPair:
         )
         return left, right
 
-    def locate(self, mismatch: Mismatch) -> np.ndarray:
-        """Finds words in the texts as they were given, as `[2, MAX_SHOWN, 2]` spans or zeros."""
-        spans = np.zeros((2, MAX_SHOWN, 2), np.int32)
-        if not any(mismatch):
-            return spans
-        for side, fragments, own in zip(self.sides, mismatch, spans, strict=True):
-            text = side.given.translate(_NARROWED)
-            found = sorted({span for x in fragments[:MAX_SHOWN] if (span := _find(x, text))})
-            for at, span in enumerate(_joined(found)):
-                own[at] = span
-        return spans
-
 
 def _digits(text: str) -> list[int]:
     """Lists the values of a text's digits, in any script."""
     return [int(character) for character in text if character.isdecimal()]
-
-
-def _joined(spans: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Merges sorted spans that touch, as the characters of one Chinese word do."""
-    joined: list[tuple[int, int]] = []
-    for start, end in spans:
-        if joined and start <= joined[-1][1]:
-            joined[-1] = joined[-1][0], max(end, joined[-1][1])
-        else:
-            joined.append((start, end))
-    return joined
-
-
-def _find(fragment: str, text: str) -> tuple[int, int] | None:
-    """Finds a fragment whatever its spaces and invisible marks: as a whole word if it is one."""
-    characters = fragment.translate(_NARROWED).replace(" ", "")
-    pattern = r"[\s\p{Cf}_~]*".join(map(regex.escape, characters))
-    found = regex.search(rf"(?<!\w){pattern}(?!\w)", text) or regex.search(pattern, text)
-    return found.span() if found and characters else None

@@ -10,7 +10,8 @@ import regex
 from labse_jax.bitext.judging import placeholders
 from labse_jax.bitext.judging.code_pages import words_in_wrong_code_page
 from labse_jax.bitext.judging.language_evidence import SURELY_FOREIGN
-from labse_jax.bitext.judging.pair import JudgedPair, Mismatch
+from labse_jax.bitext.judging.mismatches import Mismatch
+from labse_jax.bitext.judging.pair import JudgedPair
 from labse_jax.bitext.selection import is_copy
 from labse_jax.corpus.mojibake import is_garbled
 

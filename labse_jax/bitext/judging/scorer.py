@@ -9,9 +9,9 @@ from scipy.special import expit
 
 from labse_jax.bitext.judging import refitting
 from labse_jax.bitext.judging.corpus_statistics import CorpusStatistics
-from labse_jax.bitext.judging.features import BROKEN
 from labse_jax.bitext.judging.language_evidence import ForeignShares
 from labse_jax.bitext.judging.model import PairModel
+from labse_jax.bitext.judging.text_rows import BROKEN
 from labse_jax.bitext.selection import RatedScores, as_written
 from labse_jax.bitext.weights import Features
 from labse_jax.errors import require

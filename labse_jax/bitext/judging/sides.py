@@ -6,6 +6,7 @@ from collections import Counter
 
 import regex
 
+from labse_jax.bitext.judging.mismatches import NARROWED
 from labse_jax.bitext.judging.placeholders import separate_codes
 from labse_jax.bitext.judging.quantities import Quantity, find_quantities
 from labse_jax.corpus.identification import language_group
@@ -16,8 +17,7 @@ _IDEOGRAPH = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
 _WORD = regex.compile(rf"{_IDEOGRAPH}|[[\p{{L}}\p{{M}}]--{_IDEOGRAPH}]+", regex.V1)
 _CONTROL = regex.compile(r"[\p{Cc}\p{Cs}\p{Noncharacter_Code_Point}]")
 _FORMAT = regex.compile(r"\p{Cf}")
-# NFKC would do this too, but would also turn the ¾ and ¹ of a wrong code page into digits.
-_NARROWED = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | {ord("…"): "..."}
+_NARROWED = NARROWED | {ord("…"): "..."}
 
 
 class PairSide:

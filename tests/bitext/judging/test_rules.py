@@ -3,18 +3,21 @@ import random
 import numpy as np
 import pytest
 
+from labse_jax.bitext.judging import text_rows
 from labse_jax.bitext.judging.duplicates import HashSet
 from labse_jax.bitext.judging.language_evidence import ForeignShares, rival_number
+from labse_jax.bitext.judging.mismatches import locate
 from labse_jax.bitext.judging.pair import JudgedPair
 from labse_jax.bitext.judging.rules import first_broken_rule
 from labse_jax.bitext.judging.text_features import text_features
 from labse_jax.formats.lines import read_lines
+from tests.dictionary import sentences
 
 
 def broken(language, english, other):
     pair = JudgedPair((english, other), ("en", language))
     rule, mismatch = first_broken_rule(pair)
-    spans = zip((english, other), pair.locate(mismatch), strict=True)
+    spans = zip((english, other), locate(mismatch, (english, other)), strict=True)
     return rule, *([text[a:b] for a, b in own if a < b] for text, own in spans)
 
 
@@ -71,7 +74,7 @@ def test_any_text_has_finite_features_and_spans_within_it():
     for _ in range(1500):
         texts = ["".join(chance.choices(pieces, k=chance.randint(0, 14))) for _ in range(2)]
         pair = JudgedPair(texts, chance.sample(["en", "de", "ja", "ar", "und", "kab", "tr"], 2))
-        spans = pair.locate(first_broken_rule(pair)[1])
+        spans = locate(first_broken_rule(pair)[1], texts)
         assert all(own.max() <= len(text) for own, text in zip(spans, texts, strict=True))
         assert np.isfinite([*text_features(pair).values()]).all(), texts
 
@@ -108,3 +111,11 @@ def test_a_close_relative_is_told_from_the_named_language(public_data, language,
 def test_a_language_may_be_written_in_latin_letters_too():
     assert broken("sr", "What else do you want?", "Šta još želiš?")[0] == ""
     assert broken("sr", "Good morning, friend", "Äîáðî ¼óòðî ïðè¼àòåšó")[0] == "mojibake"
+
+
+def test_worker_processes_give_the_rows_of_one_process(monkeypatch):
+    pairs = [(row["en"], row["de" if at % 3 else "fr"]) for at, row in enumerate(sentences(300))]
+    here = text_rows.text_rows([*pairs, "duplicate"], ("en", "de"), ())
+    monkeypatch.setattr(text_rows, "_MIN_PARALLEL_ROWS", 10)
+    spread = text_rows.text_rows([*pairs, "duplicate"], ("en", "de"), ())
+    assert [row[::2] for row in spread] == [row[::2] for row in here]
