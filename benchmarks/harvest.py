@@ -26,6 +26,7 @@ from labse_jax.display.tables import plain_table
 from labse_jax.formats.lines import read_lines
 
 _BLOCKS = "div p li dt dd td th caption h1 h2 h3 h4 h5 h6 pre body".split()
+# Menus and code need not be found, though a menu's translation is a right pair.
 _NAVIGATION = ".docnav, .navheader, .navfooter, #banner, pre"
 
 
@@ -34,10 +35,10 @@ def squeezed(text: str) -> str:
     return "".join(filter(str.isalpha, text))
 
 
-def paragraphs(path: Path) -> list[str]:
+def paragraphs(path: Path, without: str) -> list[str]:
     """Lists the text that each block element holds itself, in the order of the markup."""
     page = LexborHTMLParser(path.read_bytes().decode())
-    for node in page.css(_NAVIGATION)[::-1]:
+    for node in page.css(without)[::-1]:
         node.decompose()
     texts = {node.mem_id: "" for node in page.css(", ".join(_BLOCKS))}
     for node in page.body.traverse(include_text=True):
@@ -74,9 +75,9 @@ def write_crawl(manual: Path, folders: list[str], path: Path) -> dict[str, Path]
     return files
 
 
-def corresponding(source: Path, target: Path) -> Iterator[tuple[str, str]]:
+def corresponding(source: Path, target: Path, without: str) -> Iterator[tuple[str, str]]:
     """Pairs two pages' paragraphs by their places, if their structure is the same."""
-    sides = paragraphs(source), paragraphs(target)
+    sides = paragraphs(source, without), paragraphs(target, without)
     if len(sides[0]) == len(sides[1]):
         yield from (pair for pair in zip(*sides, strict=True) if squeezed("".join(pair)))
 
@@ -86,9 +87,10 @@ def measure(rows: list[list[str]], files: dict[str, Path], source: str, target: 
     present = [{x.name: x for x in files.values() if x.parent.name == y} for y in (source, target)]
     gold, translated, by_page = set(), set(), {}
     for name in present[0].keys() & present[1].keys():
-        pairs = list(corresponding(present[0][name], present[1][name]))
+        pairs = list(corresponding(present[0][name], present[1][name], _NAVIGATION))
         own = {(squeezed(a), squeezed(b)) for a, b in pairs if is_translated(a, b)}
-        by_page[name] = [(squeezed(a), squeezed(b)) for a, b in pairs]
+        with_menus = corresponding(present[0][name], present[1][name], "pre")
+        by_page[name] = [(squeezed(a), squeezed(b)) for a, b in with_menus]
         translated |= own
         if own or not pairs:
             gold.add((present[0][name], present[1][name]))
