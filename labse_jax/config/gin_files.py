@@ -28,6 +28,8 @@ SHIPPED = next(p for p in (_PACKAGE / "gin_configs", _PACKAGE.parent / "gin_conf
 _INCLUDE = re.compile(r"""^\s*include\s+["']([^"']+)["']""")
 # The folders of the user's gin files, in which their includes are looked up.
 _search_path: list[str] = []
+# The lines that have been parsed from those files.
+_users_text: list[str] = []
 
 
 def load_settings(
@@ -48,8 +50,8 @@ def load_settings(
 
     Returns:
         The settings, and the config to save with the run. That holds `files`, an identifier of
-        each gin file; `text`, the gin config before the bindings; and `imports`, the modules
-        that the config imports.
+        each gin file; `text`, the gin config before the bindings; `imports`, the modules that the
+        config imports; and `shipped`, the names that neither the user's files nor bindings set.
     """
     _reset_gin()
     if os.getcwd() not in sys.path:
@@ -59,14 +61,17 @@ def load_settings(
         if saved and saved["files"] == identifiers:
             base_config = saved["text"]
             gin.parse_config(base_config)
+            shipped = set(saved.get("shipped", ()))
         else:
             base_config = _parse_over_defaults(files)
+            shipped = set(default_bindings()) - _names_in(_users_text)
         gin.parse_config(list(bindings))
         full_config = gin.config_str()
         _refuse_scopes(full_config)
         values = _bound_values()
     imports = re.findall(r"^import (\S+)", full_config, re.MULTILINE)
     config = {"files": identifiers, "text": base_config, "imports": imports}
+    config["shipped"] = sorted(shipped - _names_in(bindings))
     return Settings.from_bindings(values | overrides), config
 
 
@@ -94,6 +99,7 @@ def _reset_gin() -> None:
     _register_sections()
     gin.clear_config()
     _search_path.clear()
+    _users_text.clear()
 
 
 def _find_file(name: str) -> str | None:
@@ -103,6 +109,16 @@ def _find_file(name: str) -> str | None:
         if storage.filesystem(path).isfile(path):
             return path
     return None
+
+
+def _is_shipped(path: str) -> bool:
+    """Tells whether a gin file is one of the package's own."""
+    return not storage.is_remote(path) and Path(path).resolve().is_relative_to(SHIPPED.resolve())
+
+
+def _names_in(lines: Sequence[str]) -> set[str]:
+    """Finds the names, such as `Ranking.steps`, that some lines of gin bind."""
+    return set(re.findall(r"^\s*(?:labse_jax\.)?(\w+\.\w+)\s*=", "\n".join(lines), re.MULTILINE))
 
 
 def _identify_file(name: str, included_from: tuple[str, ...] = ()) -> str:
@@ -118,7 +134,7 @@ def _identify_file(name: str, included_from: tuple[str, ...] = ()) -> str:
     if path is None:
         shipped = ", ".join(sorted(file.name for file in SHIPPED.glob("*.gin")))
         raise UserError(f"{name}: no such gin file; the shipped ones are {shipped}")
-    if not storage.is_remote(path) and Path(path).resolve().is_relative_to(SHIPPED.resolve()):
+    if _is_shipped(path):
         return str(Path(path).resolve().relative_to(SHIPPED.resolve()))
     if path in included_from:
         raise UserError(f"{name} includes itself; give it another name than the file it includes")
@@ -133,12 +149,15 @@ def _identify_file(name: str, included_from: tuple[str, ...] = ()) -> str:
 
 def _parse_file(name: str) -> None:
     """Parses a gin file and its includes. gin's own reader takes no bucket or byte-order mark."""
-    numbered_lines = enumerate(read_lines(_find_file(name) or name))
+    path = _find_file(name) or name
+    numbered_lines = enumerate(read_lines(path))
     for include, block in itertools.groupby(numbered_lines, lambda line: _INCLUDE.match(line[1])):
         if include:
             _parse_file(include[1])
             continue
         line_numbers, lines = zip(*block, strict=True)
+        if not _is_shipped(path):
+            _users_text.extend(lines)
         # Blank lines in front keep the line numbers in gin's messages right.
         text = io.StringIO("\n" * line_numbers[0] + "\n".join(lines) + "\n")
         text.name = name

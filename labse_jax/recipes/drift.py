@@ -2,11 +2,13 @@
 
 import dataclasses
 import logging
+from collections.abc import Collection
 from importlib import resources
 from typing import Any
 
 import numpy as np
 
+from labse_jax.config.settings import Settings
 from labse_jax.data.shards import PreparedGroup
 from labse_jax.inference.text_embedder import TextEmbedder
 from labse_jax.languages import UNKNOWN
@@ -18,10 +20,42 @@ from labse_jax.recipes.outcome import Outcome
 # fine-tuning BERT.
 _MAX_SAFE_LEARNING_RATE = 2e-4
 _MIN_HARMLESS_COSINE = 0.95
+# The usual rates for tuning a finished sentence encoder, and a masked language model.
+_ENCODER_RATE, _MASKED_LM_RATE = 2e-5, 8e-5
+# Up to this width, as in `models/small.gin`, the shipped rates suit a trained model too.
+_SMALL_WIDTH = 256
 _SENTENCES_PER_LANGUAGE = 32
 _OTHER_LANGUAGES = "other languages"
 
 log = logging.getLogger(__name__)
+
+
+def with_safe_rates(settings: Settings, start: Model, shipped: Collection[str]) -> Settings:
+    """Lowers the learning rates of a shipped gin file, which would erase a large trained model.
+
+    Args:
+        settings: The run's.
+        start: The model of `--init`.
+        shipped: The gin names that the user has not set. No others are changed.
+    """
+    if start.config.width <= _SMALL_WIDTH:
+        return settings
+    rate = _MASKED_LM_RATE if "mlm_bias" in start.params else _ENCODER_RATE
+    safe: dict[str, Any] = {}
+    if settings.ranking.learning_rate > _MAX_SAFE_LEARNING_RATE:
+        safe["Ranking.learning_rate"] = rate
+    if (settings.ranking.table_learning_rate or 0) > _MAX_SAFE_LEARNING_RATE:
+        safe["Ranking.table_learning_rate"] = None
+    if max(settings.pretraining.learning_rates) > _MAX_SAFE_LEARNING_RATE:
+        safe["Pretraining.learning_rates"] = (rate,) * len(settings.pretraining.learning_rates)
+    safe = {
+        name: value
+        for name, value in safe.items()
+        if name in shipped and name in settings.bindings()
+    }
+    for name, value in safe.items():
+        log.info("%s is %s, since the run starts from a trained model", name, value)
+    return settings.changed(safe) if safe else settings
 
 
 def warn_of_high_learning_rate(setting: str, learning_rate: float) -> None:

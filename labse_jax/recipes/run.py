@@ -16,7 +16,7 @@ from labse_jax.model_folders.translation_model import TranslationModel, save_tra
 from labse_jax.model_folders.writer import save_model
 from labse_jax.recipes.context import Context
 from labse_jax.recipes.corpus_reading import new_reading
-from labse_jax.recipes.drift import add_drift_report
+from labse_jax.recipes.drift import add_drift_report, with_safe_rates
 from labse_jax.recipes.held_out import PairSample, read_validation_sample
 from labse_jax.recipes.model_card import format_model_card
 from labse_jax.recipes.outcome import Outcome
@@ -58,6 +58,8 @@ def run_training(
     keep_compiled_programs()
     layout = Layout.create(settings.run.model_shards)
     start = load_starting_model(settings.run)
+    if isinstance(start, Model):
+        settings = with_safe_rates(settings, start, config["shipped"])
     width = start.config.width if start else settings.encoder.width
     if width >= _LARGE_MODEL_WIDTH:
         return_large_buffers()

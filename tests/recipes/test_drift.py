@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from labse_jax import SentenceEncoder
+from labse_jax.config.gin_files import load_settings
 from labse_jax.data.shards import PreparedGroup
-from labse_jax.recipes.drift import add_drift_report
+from labse_jax.recipes.drift import add_drift_report, with_safe_rates
 from labse_jax.recipes.outcome import RetrievalOutcome
 from tests.processes import run_command
 from tests.samples import TINY_GIN, cipher_pairs, tiny_model, write_pairs
@@ -48,3 +49,21 @@ def test_a_run_that_harms_the_validation_pairs_keeps_its_best_step(model_folder,
     assert results["held_out"][-1]["after"] == max(curve.values())
     old, new = (SentenceEncoder.load(x).encode(texts) for x in (model_folder, tmp_path / "run"))
     assert np.allclose(old, new, atol=1e-5) == (curve[0] > max(curve[4], curve[8]))
+
+
+def test_a_large_start_lowers_the_shipped_rates_and_not_the_users(tmp_path):
+    def rates(files, bindings=(), saved=None, width=512):
+        settings, config = load_settings(files, bindings, {}, saved)
+        ranking = with_safe_rates(settings, tiny_model(width=width), config["shipped"]).ranking
+        return ranking.learning_rate, ranking.table_learning_rate
+
+    own = tmp_path / "own.gin"
+    own.write_text('include "cpu_small.gin"\nRanking.table_learning_rate = 5e-3\n')
+    _, config = load_settings(["cpu_small.gin"], [], {})
+    assert rates(["cpu_small.gin"]) == rates(["cpu_small.gin"], saved=config) == (8e-5, None)
+    assert rates([str(own)]) == (8e-5, 5e-3)
+    assert rates(["cpu_small.gin"], ["Ranking.learning_rate = 1e-3"])[0] == 1e-3
+    assert rates(["cpu_small.gin"], width=16) == (1e-3, 5e-3)
+    # A run that an earlier release began goes on as it did.
+    del config["shipped"]
+    assert rates(["cpu_small.gin"], saved=config) == (1e-3, 5e-3)
