@@ -31,9 +31,11 @@ _EDIT_SHARE, _EXACT_BYTES = 0.25, 14
 _CONTAINED_BYTES = 48
 # Only so much of a text is compared, which bounds the time of the edit distance.
 _MAX_CHARACTERS = 3000
-# A text is indexed under its rarest bigrams: always under the first few, and under further ones
-# while few other texts are. An edited word changes two bigrams, so it never hides a text.
-_MIN_KEYS, _MAX_KEYS, _FEW_TEXTS = 3, 10, 8
+# A text is indexed under its rarest bigrams, and under the rarest in each run of so many, by which
+# a part of it finds it. An edited word changes two bigrams, so three keys survive that.
+_SURE_KEYS, _MAX_KEYS, _RUN_BIGRAMS = 3, 10, 5
+# The most texts under one bigram: for those three keys, and for the others. It bounds a query.
+_MAX_TEXTS, _FEW_TEXTS = 200, 8
 
 
 class Template(NamedTuple):
@@ -90,9 +92,12 @@ class NearDuplicateIndex:
             # A long bigram is likely to be rare in texts that have not been seen.
             return len(self._by_bigram.get(bigram, ())), -len(bigram), bigram
 
-        for rank, bigram in enumerate(sorted(set(template.bigrams), key=rarity)[:_MAX_KEYS]):
+        bigrams = template.bigrams
+        runs = (bigrams[at : at + _RUN_BIGRAMS] for at in range(0, len(bigrams), _RUN_BIGRAMS))
+        keys = [*sorted(set(bigrams), key=rarity)[:_MAX_KEYS], *(min(x, key=rarity) for x in runs)]
+        for rank, bigram in enumerate(dict.fromkeys(keys)):
             texts = self._by_bigram.setdefault(bigram, [])
-            if rank < _MIN_KEYS or len(texts) < _FEW_TEXTS:
+            if len(texts) < (_MAX_TEXTS if rank < _SURE_KEYS else _FEW_TEXTS):
                 texts.append(template.text)
 
     def near(self, template: Template) -> Iterator[int]:

@@ -41,10 +41,12 @@ def translated_into(profile: Profile) -> list[str]:
     return [x for x, size in profile.items() if size >= _TRANSLATED_SHARE * profile.total()]
 
 
-def _rarest_language(profile: Profile, site_totals: Profile) -> str:
+def _rarest_language(profile: Profile, site_totals: Counter[str]) -> str:
     """Returns the site's rarest language among those with a good share of a page, or `und`."""
     present = translated_into(profile)
-    return min(present, key=lambda language: (site_totals[language], language), default=UNKNOWN)
+    return min(
+        present, key=lambda language: (site_totals[language], -profile[language]), default=UNKNOWN
+    )
 
 
 def languages_of_pages(profiles: Sequence[Profile], paragraphs: Sequence[np.ndarray]) -> list[str]:
@@ -54,9 +56,8 @@ def languages_of_pages(profiles: Sequence[Profile], paragraphs: Sequence[np.ndar
         profiles: Each page's `profile_of`.
         paragraphs: The distinct hashes of each page's paragraphs, with those of its menus.
     """
-    totals = Profile()
-    for profile in profiles:
-        totals.update(profile)
+    # By pages, since the same text takes more bytes in one script than in another.
+    totals = Counter(language for profile in profiles for language in translated_into(profile))
     languages = [_rarest_language(profile, totals) for profile in profiles]
     if not totals:
         return languages

@@ -40,7 +40,11 @@ def language_in_address(address: str, languages: Collection[str]) -> str | None:
     """Finds a tag of one of these language groups in an address, as in `de-DE/a` or `a.de.html`."""
     *folders, name = address.split("/")
     subdomain = host_of(address).partition(".")[0]
-    for word in (*re.split(r"[._?&=-]", name)[:0:-1][:3], *folders[::-1], subdomain):
+    # Whole tags such as `pt-BR` come before the words that a hyphen parts.
+    in_name = [
+        word for marks in ("[.?&=]", "[._?&=-]") for word in re.split(marks, name)[:0:-1][:3]
+    ]
+    for word in (*in_name, *folders[::-1], subdomain):
         if (language := language_or_none(word)) and language_group(language) in languages:
             return word
     return None

@@ -57,3 +57,11 @@ def test_the_index_finds_what_comparing_all_pairs_finds_after_one_edit(seed):
         query = Template.of(" ".join(text))
         expected = [n for n, other in enumerate(templates) if are_near(query.text, other.text)]
         assert sorted(index.near(query)) == expected == [number]
+
+
+def test_any_long_part_of_a_paragraph_finds_it():
+    generator = random.Random(0)
+    words = [
+        "".join(generator.choices("abcdefghij", k=generator.randint(4, 9))) for _ in range(150)
+    ]
+    assert all(is_found(" ".join(words), " ".join(words[at : at + 12])) for at in range(138))

@@ -1,9 +1,10 @@
+import itertools
 from pathlib import Path
 
 import pytest
 
 import labse_jax
-from labse_jax.corpus.sites import host_of, site_of, without_languages
+from labse_jax.corpus.sites import host_of, language_in_address, site_of, without_languages
 from labse_jax.formats.reading import Reading
 from labse_jax.formats.source_rows import read_rows
 from labse_jax.formats.sources import parse_source
@@ -149,3 +150,18 @@ def test_addresses_of_translations_meet(english, german):
     languages = {"en", "de"}
     assert without_languages(english, languages) == without_languages(german, languages)
     assert site_of(host_of(english), languages) == site_of(host_of(german), languages)
+
+
+def test_a_switcher_to_the_home_page_misleads_nothing_and_the_output_may_hold_the_input(harvest):
+    for number, code in itertools.product(range(6), ("en", "de")):
+        home = address(0, "de" if code == "en" else "en")
+        link = f"</title><link hreflang=x href={home}.html>"
+        save(f"site/{address(number, code)}.html", page(number, code).replace("</title>", link))
+    for _ in range(2):
+        facts = harvest("site", languages="en,de", output=".", workdir="work").facts
+        assert (facts["Pages read"], facts["en-de: pairs of pages"]) == (12, 6)
+
+
+def test_an_address_gives_its_whole_language_tag():
+    for name in ("docs/a.pt-BR.html", "https://shop.com/a?lang=pt-BR", "pt-BR/a.html"):
+        assert language_in_address(name, {"pt"}) == "pt-BR"

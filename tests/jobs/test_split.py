@@ -160,3 +160,15 @@ def test_a_users_own_file_in_the_output_is_not_replaced():
     Path("out/notes.txt").write_text("mine")
     with pytest.raises(labse_jax.UserError, match="would be lost"):
         split("in.tsv")
+
+
+def test_a_repeated_crawl_and_a_new_variant_leave_the_held_out_rows_as_they_are():
+    old = made_up_pairs(200, 0)
+    split(f"qaa-qab_BR={write_pairs(Path('a.tsv'), old)}")
+    before = parts()
+    variant = [(pair[0], other[0]) for pair, other in zip(old, made_up_pairs(200, 1), strict=True)]
+    write_pairs(Path("b.tsv"), variant)
+    split("qaa-qab_BR=a.tsv", "qaa-qab_BR=a.tsv", "qaa-qab_PT=b.tsv")
+    assert parts("out/qaa-qab_BR") == before | {"train": 2 * before["train"]}
+    for part, rows in parts("out/qaa-qab_PT").items():
+        assert [row[0] for row in rows] == [row[0] for row in before[part]]

@@ -107,7 +107,10 @@ def _is_composite(quantity: Quantity) -> bool:
 
 
 def _atoms(quantities: Sequence[Quantity]) -> set[float]:
-    """Collects the single numbers of a side, with hours also as on the other clock."""
+    """Collects a side's values and the parts of its times and dates.
+
+    Any of them up to 24 may be an hour, so it also counts with 12 added or taken away.
+    """
     atoms: set[float] = set()
     for quantity in quantities:
         atoms |= quantity.values | set(quantity.parts if _is_composite(quantity) else ())

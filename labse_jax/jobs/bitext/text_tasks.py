@@ -50,7 +50,10 @@ class EncoderSpec:
         return _shared.get(self) or _load(self)
 
     def key(self, content: bytes) -> str:
-        """Hashes some content with all about the model that changes its vectors."""
+        """Hashes some content with the model's precision, dimension and fingerprint.
+
+        The fingerprint covers the weights and the tokenizer, with its prompt and `exact_tokens`.
+        """
         digest = hashlib.sha256(content).hexdigest()
         return key_of(self.fingerprint, self.precision, self.dimension, digest)
 

@@ -35,6 +35,11 @@ class HarvestOptions(FilterSettings):
         """The codes of `--languages`, as the user wrote them."""
         return [tag.strip() for value in self.languages for tag in value.split(",") if tag.strip()]
 
+    @property
+    def report(self) -> str:
+        """The path of the HTML report."""
+        return f"{self.output.rstrip('/')}/report.html"
+
     def check(self) -> None:
         """Also requires two or more different languages, and the `corpus` extra."""
         super().check()

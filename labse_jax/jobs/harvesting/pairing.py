@@ -30,6 +30,7 @@ from labse_jax.models.unit_vectors import unit_rows
 _REPEATS, _REPEATED_SHARE, _MAX_REPEATS = 2, 0.1, 30
 # Subtracted from the score of a source that seems to be another language's untranslated copy.
 _COPY_PENALTY = 0.08
+_MAX_INCOMING_LINKS = 2
 # Up to this many cosines, exact search costs less than a hundredth of encoding the sketches.
 _EXACT_COSINES = 10**8
 
@@ -138,9 +139,18 @@ def _evidence(
 
 
 def _links(own: _Evidence, other: _Evidence) -> Iterator[PagePair]:
-    """Yields each page of `own` with those of `other` that it links to."""
-    for at, keys in enumerate(own.links):
-        yield from ((at, other.by_address[key]) for key in keys if key in other.by_address)
+    """Yields each page of `own` with those of `other` that it links to, and few others do.
+
+    Many a language switcher leads from every page to the home page.
+    """
+    links = {
+        (at, other.by_address[key])
+        for at, keys in enumerate(own.links)
+        for key in keys
+        if key in other.by_address
+    }
+    incoming = Counter(linked for _, linked in links)
+    return (link for link in links if incoming[link[1]] <= _MAX_INCOMING_LINKS)
 
 
 def _pair_language(

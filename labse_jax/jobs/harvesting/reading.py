@@ -118,7 +118,7 @@ def _pages_of(path: str, language: str, reading: Reading, damage: list[str]) -> 
 
 
 def plan_reading(
-    sources: Sequence[Source], reading: Reading, folder: str, output: str
+    sources: Sequence[Source], reading: Reading, folder: str, report: str
 ) -> list[ReadPages]:
     """Deals the inputs' files into tasks. A folder's pictures, scripts and the like are counted.
 
@@ -126,13 +126,15 @@ def plan_reading(
         sources: The inputs.
         reading: Has the encodings, and counts the files that are left out.
         folder: The work directory.
-        output: The output folder. Neither is read, if it lies in an input.
+        report: The path of the run's report. Neither is read, if it lies in an input.
     """
     batches: list[list[tuple[str, str]]] = []
     sizes: list[int] = []
     for source in sources:
         for path in source.paths:
-            if source.folder and any(storage.is_within(path, own) for own in (folder, output)):
+            if source.folder and (
+                storage.is_within(path, folder) or storage.is_within(path, report)
+            ):
                 continue
             if not holds_pages(path):
                 require(source.folder, f"{path}: is no WARC, web page, document or .txt file")

@@ -34,7 +34,7 @@ def _store_pages(
 ) -> Reading:
     """Reads all pages into the store. Returns the counts of what was left out."""
     reading, damage = Reading(encodings=options.encoding), list[str]()
-    tasks = plan_reading(sources, reading, workspace.folder, options.output)
+    tasks = plan_reading(sources, reading, workspace.folder, options.report)
     workspace.run([Stage("Reading pages", "B", tasks)])
     groups = {language_group(canonical_language(tag)) for tag in options.tags}
     for task in tasks:
@@ -70,8 +70,8 @@ def harvest(options: HarvestOptions) -> WrittenPairs:
     sources, tags = parse_inputs(options.inputs, "harvest"), options.tags
     folder = options.output.rstrip("/")
     outputs = [f"{folder}/{tags[0]}-{tag}.{options.format}" for tag in tags[1:]]
-    report_path = f"{folder}/report.html"
-    storage.require_writable([*outputs, report_path], [x for own in sources for x in own.paths])
+    report_path = options.report
+    storage.require_writable([*outputs, report_path], [x for own in sources for x in own.named])
     if beam := options.runner():
         beam.check(options.workdir or f"{folder}.work", *(x for own in sources for x in own.paths))
 

@@ -88,13 +88,13 @@ def sort_pages(store: PageStore, site: str, tags: Sequence[str]) -> list[list[in
     by_text = languages_of_pages([x.profile for x in pages], [x.paragraphs for x in pages])
     unidentifiable = [tag for tag in tags if not _is_identifiable(canonical_language(tag))]
 
-    sorted_pages = []
+    first, sorted_pages = identifiable(canonical_language(tags[0])), []
     for tag in tags:
         distinct: dict[int, int] = {}
         wanted = identifiable(canonical_language(tag))
         for number, page, language in zip(numbers, pages, by_text, strict=True):
             is_wanted = _is_in(page, language, tag, unidentifiable)
-            if not is_wanted and tag != tags[0] and page.profile[wanted] >= _BEGUN_BYTES:
+            if not is_wanted and wanted != first and page.profile[wanted] >= _BEGUN_BYTES:
                 is_wanted = page.named == UNKNOWN and _is_in(
                     page, language, tags[0], unidentifiable
                 )

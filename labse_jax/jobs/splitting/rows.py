@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from labse_jax.errors import UserError
+from labse_jax.formats.pair_output import is_turned
 from labse_jax.formats.reading import Reading, place_of
 from labse_jax.formats.source_rows import OtherColumns, Row, read_rows
 from labse_jax.formats.sources import Source
+from labse_jax.languages import UNKNOWN, tag_of
 
 
 class CorpusRow(NamedTuple):
@@ -27,6 +29,11 @@ class CorpusRow(NamedTuple):
     document: str
 
 
+def direction_key(file: Source) -> str:
+    """Names an input's two languages with their regions, in the same way for either order."""
+    return " ".join(sorted(tag if tag == UNKNOWN else tag_of(tag) for tag in file.tags))
+
+
 class Corpus:
     """All inputs, grouped by language pair. `en-de` and `de-en` are one.
 
@@ -37,9 +44,9 @@ class Corpus:
 
     def __init__(self, files: Sequence[Source], document: str | None, reading: Reading) -> None:
         self._files, self._document, self._reading = files, document, reading
-        firsts: dict[frozenset[str], Source] = {}
+        firsts: dict[str, Source] = {}
         for file in files:
-            firsts.setdefault(frozenset(file.languages), file)
+            firsts.setdefault(direction_key(file), file)
         self.directions = list(firsts.values())
         self._numbers = {languages: number for number, languages in enumerate(firsts)}
         self.columns = [OtherColumns() for _ in firsts]
@@ -49,11 +56,11 @@ class Corpus:
         reading, self._reading = self._reading, self._reading.again()
         number = 0
         for file in self._files:
-            direction = self._numbers[frozenset(file.languages)]
-            is_turned = file.languages != self.directions[direction].languages
+            direction = self._numbers[direction_key(file)]
+            step = -1 if is_turned(file.tags, self.directions[direction].tags) else 1
             for row in read_rows(file, reading):
                 if any(row.texts):
-                    texts = row.texts[::-1] if is_turned else row.texts
+                    texts = row.texts[::step]
                     others = self.columns[direction].placed(row)
                     yield CorpusRow(number, direction, texts, others, self._document_of(row, file))
                     number += 1

@@ -2,14 +2,10 @@
 
 import itertools
 import logging
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from labse_jax import storage
-from labse_jax.bitext.judging.pair import JudgedPair
-from labse_jax.bitext.judging.rules import first_broken_rule
 from labse_jax.errors import require
 from labse_jax.formats.pair_output import PairOutput
 from labse_jax.formats.reading import Reading
@@ -20,38 +16,16 @@ from labse_jax.jobs.bitext import embedding
 from labse_jax.jobs.bitext.exclusion import ExcludedText
 from labse_jax.jobs.bitext.job import open_workspace
 from labse_jax.jobs.bitext.options import Facts, WrittenPairs
-from labse_jax.jobs.splitting.choice import choose_held_out, near_duplicates_of
+from labse_jax.jobs.splitting.assignment import HELD_OUT, EarlierParts, Split, assign, comparable
 from labse_jax.jobs.splitting.options import SplitOptions
-from labse_jax.jobs.splitting.rows import Corpus, CorpusRow
+from labse_jax.jobs.splitting.rows import Corpus, CorpusRow, direction_key
 from labse_jax.languages import UNKNOWN
 from labse_jax.tasks.stages import Stage
 
 FORMAT, RECORD = 1, "split.json"
-_HELD_OUT = ("dev", "test")
 _FILES = (RECORD, "train.tsv", "dev.tsv", "test.tsv", "excluded.tsv")
-# Sides whose lengths in bytes differ by more than this factor are no well-formed pair. Scripts
-# alone make a factor of three.
-_MAX_LENGTH_RATIO = 5
 
 log = logging.getLogger(__name__)
-
-
-@dataclass
-class _Split:
-    """The rows that do not go to training, by their numbers.
-
-    Attributes:
-        held_out: Each with the name of its part.
-        excluded: The reason why each goes to no part.
-    """
-
-    held_out: dict[int, tuple[str, CorpusRow]] = field(default_factory=dict)
-    excluded: dict[int, str] = field(default_factory=dict)
-
-    def rows_of(self, part: str, direction: int) -> list[CorpusRow]:
-        """Returns one language pair's rows of a held-out part, in the inputs' order."""
-        rows = (row for name, row in self.held_out.values() if name == part)
-        return sorted(row for row in rows if row.direction == direction)
 
 
 def _name(direction: Source) -> str:
@@ -97,85 +71,26 @@ def _exclude_test_sets(
         }
 
 
-def _earlier_parts(corpus: Corpus, options: SplitOptions) -> dict[tuple[int, tuple[str, ...]], str]:
-    """Reads the dev and test rows of an earlier split with the same flags, with their parts."""
+def _earlier_parts(corpus: Corpus, options: SplitOptions) -> EarlierParts:
+    """Reads the dev and test rows of an earlier split with the same flags."""
+    parts = EarlierParts(list)
     if not storage.exists(f"{options.output}/{RECORD}"):
-        return {}
+        return parts
     record = storage.read_versioned(f"{options.output}/{RECORD}", FORMAT)
     if record["settings"] != _settings(options):
         log.warning("%s was split with other flags, so its rows are dealt anew", options.output)
-        return {}
-    parts = {}
+        return parts
     for number, direction in enumerate(corpus.directions):
-        folder = record["folders"].get("-".join(sorted(direction.languages)))
-        for part in _HELD_OUT if folder is not None else ():
+        folder = record["folders"].get(direction_key(direction))
+        for part in HELD_OUT if folder is not None else ():
             path = "/".join(filter(None, [options.output, folder, f"{part}.tsv"]))
             file = Source(direction.languages, direction.tags, files=((path,),))
             for texts in read_source(file, Reading()):
-                parts[number, _comparable(texts)] = part
+                parts[number, comparable(texts)].append(part)
     return parts
 
 
-def _comparable(texts: Iterable[str]) -> tuple[str, ...]:
-    """Normalises white space, since TSV has no room for a text's tabs and line breaks."""
-    return tuple(" ".join(text.split()) for text in texts)
-
-
-def _fault_of(row: CorpusRow, corpus: Corpus) -> str:
-    """Names the rule of `filter` that a row breaks, or its lengths, or returns ""."""
-    rule, _ = first_broken_rule(JudgedPair(row.texts, corpus.directions[row.direction].languages))
-    shorter, longer = sorted(len(text.encode()) for text in row.texts)
-    if not rule and longer > _MAX_LENGTH_RATIO * shorter:
-        rule = "lengths"
-    return rule and f"goes with held-out rows, and is not well formed ({rule})"
-
-
-def _assign(corpus: Corpus, excluded: dict[int, str], options: SplitOptions) -> _Split:
-    """Keeps any earlier split's dev and test rows, and chooses those of other language pairs."""
-    split, earlier = _Split(excluded=excluded), _earlier_parts(corpus, options)
-
-    def undecided() -> Iterator[CorpusRow]:
-        rows = (row for row in corpus if row.number not in split.excluded)
-        return (row for row in rows if row.number not in split.held_out)
-
-    sizes = Counter[int]()
-    for row in undecided():
-        sizes[row.direction] += 1
-        if not all(row.texts):
-            split.excluded[row.number] = "a side is empty"
-        elif earlier and (part := earlier.get((row.direction, _comparable(row.texts)))):
-            split.held_out[row.number] = part, row
-
-    kept = [row for _, row in split.held_out.values()]
-    if kept:
-        log.info("Keeping the %s dev and test row(s) of the earlier split", f"{len(kept):,}")
-        documents = {row.document for row in kept} - {""}
-        for row, near in near_duplicates_of(undecided(), kept):
-            if near or row.document in documents:
-                split.excluded[row.number] = "would leak the dev or test rows of the earlier split"
-
-    new = sorted(set(range(len(corpus.directions))) - {row.direction for row in kept})
-    for direction in new:
-        require(
-            sizes[direction] > options.dev + options.test,
-            f"{corpus.directions[direction].paths[0]}: {sizes[direction]:,} row(s) leave none to "
-            f"train on beside --dev {options.dev} and --test {options.test}",
-        )
-    if new:
-        log.info("Choosing the dev and test rows")
-        wanted = {part: getattr(options, part) for part in _HELD_OUT if getattr(options, part)}
-        new.sort(key=sizes.__getitem__)
-        parts = choose_held_out(
-            undecided, new, wanted, options.seed, lambda x: _fault_of(x, corpus)
-        )
-        for part, groups in parts.items():
-            for group in groups:
-                split.held_out.update({row.number: (part, row) for row in group.sound_rows()})
-                split.excluded.update(group.faults)
-    return split
-
-
-def _write_direction(folder: Path, corpus: Corpus, direction: int, split: _Split) -> Facts:
+def _write_direction(folder: Path, corpus: Corpus, direction: int, split: Split) -> Facts:
     """Writes one language pair's files, and counts their rows."""
     tags, names = corpus.directions[direction].tags, corpus.columns[direction].names
     text_names = ("source", "target") if UNKNOWN in tags or tags[0] == tags[1] else tags
@@ -196,16 +111,16 @@ def _write_direction(folder: Path, corpus: Corpus, direction: int, split: _Split
         return output.write(pairs, OutputColumns(others, has_score=False, text_names=text_names))
 
     counts: Facts = {"train": write("train", training_rows(), names)}
-    for part in _HELD_OUT:
+    for part in HELD_OUT:
         counts[part] = write(part, split.rows_of(part, direction), names)
     if excluded:
         counts["excluded"] = write("excluded", excluded, ["reason", *names])
     return counts
 
 
-def _check_sizes(corpus: Corpus, split: _Split, options: SplitOptions) -> None:
+def _check_sizes(corpus: Corpus, split: Split, options: SplitOptions) -> None:
     """Refuses a held-out part that stays empty, and warns of one that is well short."""
-    for (number, direction), part in itertools.product(enumerate(corpus.directions), _HELD_OUT):
+    for (number, direction), part in itertools.product(enumerate(corpus.directions), HELD_OUT):
         found, wanted = len(split.rows_of(part, number)), getattr(options, part)
         cause = "documents that fit in it" if options.document else "well-formed, distinct pairs"
         message = f"{part} gets {found:,} of {wanted:,} rows: there are too few {cause}"
@@ -223,14 +138,14 @@ def split_files(options: SplitOptions) -> WrittenPairs:
     files = [file for source in sources for file in with_declared_languages(source, reading)]
     corpus = Corpus(files, options.document, reading)
     excluded = _exclude_test_sets(corpus, tests, reading, options) if tests else {}
-    split = _assign(corpus, excluded, options)
+    split = assign(corpus, excluded, _earlier_parts(corpus, options), options)
     _check_sizes(corpus, split, options)
 
     facts, folders, outputs = Facts(), {}, []
     with storage.whole_folder(options.output, RECORD) as root:
         for number, direction in enumerate(corpus.directions):
             folder = _name(direction) if len(corpus.directions) > 1 else ""
-            folders["-".join(sorted(direction.languages))] = folder
+            folders[direction_key(direction)] = folder
             for part, count in _write_direction(root / folder, corpus, number, split).items():
                 name = Path(folder, f"{part}.tsv").as_posix()
                 facts[f"Rows in {name}"] = count

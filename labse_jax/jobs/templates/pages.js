@@ -294,6 +294,8 @@ function startEditor(data) {
     const field = element("textarea", { value, dir: "auto", rows: 4, ariaLabel: "Text" });
     const shown = field.value;
     field.addEventListener("blur", () => {
+      // The user has only gone to another window, and will come back to this field.
+      if (!document.hasFocus()) return;
       if (field.value !== shown) alignment.retype(at, side, field.value);
       // Only this row is drawn again, or a click on another row would lose its target.
       const row = Object.assign(groupRow(groups[at], at), { ariaCurrent: "true" });
