@@ -139,7 +139,7 @@ def _with_spoiled(
 
 
 def clean_and_spoiled(data: Path) -> Iterator[Pair]:
-    """Clean pairs in some 200 languages and several kinds of text, with edited and crossed ones."""
+    """Clean pairs in 180 languages and several kinds of text, with edited and crossed ones."""
     for code in ("deu", "fra", "zho"):
         pairs = read_pairs(f"{data}/wmt-news-train/eng-{code}.tsv.gz")
         yield from _with_spoiled("news", ("en", code_of(code)), pairs, 1200, 2)
