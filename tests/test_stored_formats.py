@@ -11,6 +11,8 @@ Each `student_N` holds the same of distil.gin, with its last two checkpoints, an
 Each `text_N` holds a corpus with its classifier and that one's ratings of the corpus's sentences,
 and two files of vectors with the work directory in which they were mined.
 
+Each `split_N` holds `pairs.tsv`, and the folder that `corpus split` made of it.
+
 Each `translation_N` holds a translation model, some lines, and what it made of them.
 """
 
@@ -24,6 +26,7 @@ import pytest
 from labse_jax.corpus.quality import Classifier
 from labse_jax.recipes.distil import text as student_text
 from tests.processes import run_command
+from tests.samples import cipher_pairs
 from tests.stored.archives import FOLDER, assert_gives_stored_vectors, extract, finetune_command
 
 RUNS = sorted(path.name.removesuffix(".tar.gz") for path in FOLDER.glob("format_*.tar.gz"))
@@ -104,6 +107,18 @@ def test_a_stored_corpus_classifier_and_mining_run_open(cli, tmp_path, monkeypat
     rule = "--margin=ratio", "--threshold=1.06"
     assert cli("mine", "a.npy", "b.npy", "--workdir=mining", "--output=again.tsv", *rule)[0] == 0
     assert Path("again.tsv").read_bytes() == Path("mined.tsv").read_bytes() != b""
+
+
+def test_a_stored_split_keeps_its_held_out_rows_when_the_corpus_grows(cli, tmp_path, monkeypatch):
+    extract("split_1", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    held_out = [Path("parts/dev.tsv"), Path("parts/test.tsv")]
+    before = [path.read_bytes() for path in held_out]
+    Path("more.tsv").write_text("".join(f"{a}\t{b}\n" for a, b in cipher_pairs(200)))
+    arguments = "en-de=more.tsv", "en-de=pairs.tsv", "--dev=4", "--test=4", "--output=parts"
+    status, _, errors = cli("corpus", "split", *arguments)
+    assert status == 0 and "Keeping 8 dev and test row" in errors
+    assert [path.read_bytes() for path in held_out] == before
 
 
 def test_a_stored_translation_model_translates_as_it_did(cli, tmp_path, monkeypatch):

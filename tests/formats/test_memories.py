@@ -233,7 +233,9 @@ def test_public_memories_are_parted_into_their_own_units(run_filter, public_data
     for path in paths:
         codes = languages.get(path.stem.removeprefix("ImportTest"))
         spec = f"{codes}={path}" if codes else str(path)
-        assert run_filter(spec, output="x.tmx", rejected="y.tmx", without=["copy"]).rows
+        # The compliance kit's "translations" are mostly in English.
+        without = ["copy", "wrong_language"]
+        assert run_filter(spec, output="x.tmx", rejected="y.tmx", without=without).rows
         originals, kept = iter(units(path)), units("x.tmx")
         assert all(unit in originals for unit in kept), path
         assert len(kept) + len(units("y.tmx")) == len(units(path))

@@ -52,7 +52,7 @@ def untranslated_prose(pairs: Sequence[Pair], languages: Sequence[str]) -> np.nd
     """
     is_copied = np.array([is_copy(*pair) for pair in pairs], bool)
     differing = [pair for pair, copied in zip(pairs, is_copied, strict=True) if not copied]
-    if not _is_bilingual(differing, languages):
+    if not pairs or not _is_bilingual(differing, languages):
         return np.zeros(len(pairs), bool)
 
     is_copied[_find_near_copies(pairs, is_copied)] = True

@@ -123,5 +123,5 @@ def _translated(
         (spacing.joined(texts[0][start:stop]), spacing.joined(texts[1][first:last]))
         for start, stop, first, last in groups.bounds[groups.is_pair].tolist()
     ]
-    flagged = zip(pairs, untranslated_prose(pairs, languages), strict=True) if pairs else ()
+    flagged = zip(pairs, untranslated_prose(pairs, languages), strict=True)
     return [pair for pair, is_untranslated in flagged if not (is_untranslated or is_copy(*pair))]
