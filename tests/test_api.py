@@ -15,7 +15,12 @@ import pytest
 
 import labse_jax
 from labse_jax import SentenceEncoder, UserError, api
+from labse_jax.hardware import processors
+from labse_jax.jobs.alignment.options import AlignSettings
 from labse_jax.jobs.commands import COMMANDS
+from labse_jax.jobs.filtering.options import FilterSettings
+from labse_jax.jobs.mining.options import MineSettings
+from labse_jax.jobs.scoring.options import ScoreSettings
 from tests.samples import cipher_pairs, write_pairs
 
 PAIRS = cipher_pairs(30)
@@ -49,10 +54,21 @@ def test_score(written, model_folder, margin):
 
 
 def test_mine(written, model_folder):
-    found = labse_jax.mine(SOURCES, iter(TARGETS), SentenceEncoder(model_folder), threshold=-1)
-    rows = written("mine", "a", "b", "--threshold=-1")
+    model = SentenceEncoder(model_folder, precision="float32")
+    found = labse_jax.mine(SOURCES, iter(TARGETS), model, threshold=-1)
+    rows = written("mine", "a", "b", "--threshold=-1", "--precision=float32")
     assert [[SOURCES[x.source], TARGETS[x.target]] for x in found] == [row[1:] for row in rows]
     assert found and [match.score for match in found] == scores_of(rows)
+
+
+@pytest.mark.parametrize("is_fast", [True, False])
+def test_auto_is_int8_only_where_that_is_fast_and_the_job_only_decides(
+    model_folder, monkeypatch, is_fast
+):
+    monkeypatch.setattr(processors, "_has_fast_int8", lambda: is_fast)
+    kinds = MineSettings, FilterSettings, AlignSettings, ScoreSettings
+    found = [kind(model=model_folder).embedder().precision == "int8" for kind in kinds]
+    assert found == [is_fast, is_fast, is_fast, False]
 
 
 def test_align(written, model_folder):

@@ -22,6 +22,10 @@ _COLLECTIVE = re.compile(
 _REPLICA_GROUPS = re.compile(
     r"replica_groups=(?:\{\{(?P<first_group>[\d,]+)\}|\[\d+,(?P<size>\d+)\])"
 )
+# From JAX 0.12, it may name axes of a mesh instead: `mesh['a'=2,'b'=4] {'b'}`. A part of an axis
+# has its own size, as in `'b':(1)2`.
+_MESH_GROUPS = re.compile(r"replica_groups=mesh\[(?P<mesh>[^\]]*)\][^{]*\{(?P<axes>[^}]*)\}")
+_AXIS = re.compile(r"'([^']*)'(?:(?:=|:\(\d+\))(\d+))?")
 _BYTES_IN_UNIT = {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
 
 
@@ -65,6 +69,9 @@ def _array_bytes(types: str) -> float:
 
 def _group_size(line: str, devices: int) -> int:
     """Reads how many devices take part in the collective on this line of HLO."""
+    if named := _MESH_GROUPS.search(line):
+        sizes = dict(_AXIS.findall(named["mesh"]))
+        return math.prod(int(part or sizes[axis]) for axis, part in _AXIS.findall(named["axes"]))
     groups = _REPLICA_GROUPS.search(line)
     if groups is None:
         return devices
