@@ -25,6 +25,8 @@ _SIDE_WORDS = {
     ),
 }
 _GENERIC_WORDS = _TEXT_WORDS | _LANGUAGE_WORDS | _SIDE_WORDS[SOURCE] | _SIDE_WORDS[TARGET]
+# These are the codes of small languages too, but a column of that name holds no text.
+_METADATA_WORDS = set("doc idx key len num ref row uid uri url".split())
 # As in `text_a` and `text_b`.
 _LETTERS_AS_NUMBERS = {"a": "1", "b": "2"}
 _SCRIPTS = {"simplified": "Hans", "traditional": "Hant", "latin": "Latn", "cyrillic": "Cyrl"}
@@ -57,6 +59,8 @@ class Label(NamedTuple):
 def parse_label(name: str) -> Label:
     """Parses a column's name. It says something only if all its words are understood."""
     words, bracketed = _split_words(name.strip())
+    if not _METADATA_WORDS.isdisjoint(words):
+        return Label()
     sides = [side for side, side_words in _SIDE_WORDS.items() if side_words.intersection(words)]
     specific = [word for word in words if word not in _GENERIC_WORDS]
     if specific:

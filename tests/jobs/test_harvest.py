@@ -71,6 +71,7 @@ def test_pages_are_paired_by_content_and_a_footer_is_kept_once(harvest):
         }
         assert result.facts[f"en-{code}: pairs of pages"] == len(shared)
     assert Path("out/en-de.tsv").read_text().startswith("en\tde\tscore\tsource_url\ttarget_url\n")
+    assert rows_of("out/en-de.tsv") == rows_of("en-de=out/en-de.tsv")
     assert "example.org" in Path("out/report.html").read_text() and not Path("out.work").exists()
 
 
