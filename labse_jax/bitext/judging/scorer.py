@@ -52,16 +52,22 @@ class ScoredBatch(NamedTuple):
         )
 
 
-def default_threshold(model: PairModel, batches: Iterable[ScoredBatch]) -> float:
+def default_threshold(
+    model: PairModel, batches: Iterable[ScoredBatch], is_sample: bool = False
+) -> float:
     """Chooses a corpus's threshold by its share of plain junk, as a prior on its other rows.
 
     Where there is hardly any, a middling score is more often a free translation than a fault. Rows
     that break a rule do not count: untranslated strings say nothing about the translated ones.
+    If the batches are only a sample, a standard error is added, so that a crawl is seldom taken for
+    clean text.
     """
     junk, rows = _PRIOR_ROWS * _JUNK_SHARES[1], _PRIOR_ROWS
     for batch in batches:
         junk += int((batch.scores[batch.passes] < model.thresholds[0]).sum())
         rows += int(batch.passes.sum())
+    if is_sample:
+        junk += junk**0.5
     return round(float(np.exp(np.interp(junk / rows, _JUNK_SHARES, np.log(model.thresholds)))), 2)
 
 

@@ -21,6 +21,8 @@ from labse_jax.tasks.stages import Stage
 # of uncertainty sampling. These were chosen on ParaCrawl's rated German rows.
 _SAMPLE_SHARE, ROUNDS = 0.08, (0.38, 0.69, 1.0)
 _MIN_SAMPLE = 30
+# The sample also sets the threshold. For that it gets this many rows, or up to half the budget.
+_THRESHOLD_SAMPLE = 500
 # The student is fitted to about this many rows of each round at most, which bounds the memory.
 _MAX_TRAINING_ROWS = 5000
 # The number of one of the student's batches, and some of its rows.
@@ -98,7 +100,8 @@ class Screening:
 
     def _random_sample(self, share: float) -> Iterator[np.ndarray]:
         """Draws each batch's rows independently, from those that break no rule."""
-        least = _MIN_SAMPLE / sum(batch.size for batch in self._batches)
+        rows = sum(batch.size for batch in self._batches)
+        least = max(_MIN_SAMPLE / rows, min(_THRESHOLD_SAMPLE / rows, share / 2))
         probability = min(max(_SAMPLE_SHARE * share, least), share)
         random = np.random.default_rng(0)
         for costs in map(_costs, self._student_tables()):

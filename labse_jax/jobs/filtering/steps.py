@@ -30,7 +30,7 @@ from labse_jax.jobs.filtering.verdicts import Verdict, fragments_at
 from labse_jax.languages import UNKNOWN
 from labse_jax.tasks.stages import Stage
 
-# Chosen on ParaCrawl's rated German rows, as about the least at which 95% of the verdicts are the
+# Chosen on ParaCrawl's rated German rows, as about the least at which 94% of the verdicts are the
 # teacher's.
 _DEFAULT_TEACHER_SHARE = 0.27
 
@@ -189,9 +189,13 @@ def calibrate(
         return Calibration(0, rated)
     if rated:
         return Calibration(rated.threshold(None), rated)
-    # A student's scores are less extreme than its teacher's, and would show too little junk.
-    batches = corpus.screening.scored_sample() if corpus.screening else (x for _, x in corpus)
-    return Calibration(default_threshold(corpus.main_scorer.model, batches))
+    model = corpus.main_scorer.model
+    if corpus.screening:
+        # A student's scores are less extreme than its teacher's, and would show too little junk.
+        return Calibration(
+            default_threshold(model, corpus.screening.scored_sample(), is_sample=True)
+        )
+    return Calibration(default_threshold(model, (batch for _, batch in corpus)))
 
 
 def _score_ratings(
