@@ -1,6 +1,7 @@
 """Runs a Transformer sentence encoder over token sequences, data-parallel on all local devices."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -28,8 +29,12 @@ def _encode(
     return EncoderModule(config).apply({"params": params}, token_embeddings, rows)
 
 
-_encode_with_xla = jax.jit(_encode, static_argnums=0)
-_encode_with_onednn = jax.jit(_encode, static_argnums=0, compiler_options=onednn.COMPILER_OPTIONS)
+@functools.cache
+def _jit(function: Callable[..., Any], uses_onednn: bool) -> Callable[..., Any]:
+    options = onednn.COMPILER_OPTIONS if uses_onednn else None
+    return jax.jit(function, static_argnums=0, compiler_options=options)
+
+
 _quantize = jax.jit(quantize, static_argnums=1)
 
 
@@ -58,13 +63,17 @@ class Runner:
             sequences: Each sentence's token ids, with its start and end token.
             advance: A progress callback, called with the number of sequences just finished.
         """
-        encode = _encode_with_onednn if self._uses_onednn else _encode_with_xla
+        encode = self._compiled(_encode)
 
         def forward(rows: Packed) -> Any:
             return encode(self._config, self._params, *self._device_inputs(rows))
 
         shape = len(sequences), self._config.dimension
         return in_input_order(forward, self._pack(sequences), shape, advance)
+
+    def _compiled(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Compiles, with this runner's options, a function whose first argument is the config."""
+        return _jit(function, self._uses_onednn)
 
     def _pack(self, sequences: Sequence[Ids]) -> Iterator[PackedBatch]:
         return packed_batches(sequences, self._mesh.size, self._model.tokenizer.pad_id)

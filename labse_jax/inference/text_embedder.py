@@ -14,7 +14,7 @@ import numpy as np
 
 from labse_jax.errors import require
 from labse_jax.hardware.processors import resolve_precision
-from labse_jax.inference.runner import Runner
+from labse_jax.inference.layerwise import LayerwiseRunner
 from labse_jax.inference.static import encode_static
 from labse_jax.model_folders.model import Model
 from labse_jax.model_folders.reader import load_model
@@ -45,7 +45,7 @@ class TextEmbedder:
         self.name = name
         self.precision = "float32" if model.is_static else resolve_precision(precision)
         # Built at first use, since a process that only plans tasks need not hold the layers.
-        self._get_runner = functools.cache(functools.partial(_build_runner, model, self.precision))
+        self.get_runner = functools.cache(functools.partial(_build_runner, model, self.precision))
 
     @classmethod
     def load(
@@ -112,7 +112,7 @@ class TextEmbedder:
 
         for sequences, faults, inverse in one_ahead(map(tokenise_distinct, windows)):
             advance(len(inverse) - len(sequences))
-            runner = self._get_runner()
+            runner = self.get_runner()
             vectors = self.checked(runner(sequences, advance))
             yield vectors[inverse], faults[inverse]
 
@@ -152,7 +152,7 @@ def _build_runner(model: Model, precision: str) -> Callable[..., np.ndarray]:
     """Builds the function from token sequences to embeddings, for this kind of model."""
     if model.is_static:
         return functools.partial(encode_static, model)
-    return Runner(model, precision)
+    return LayerwiseRunner(model, precision)
 
 
 def counted(faults: np.ndarray) -> tuple[int, int]:

@@ -75,15 +75,20 @@ class EncoderModule(nn.Module):
         if self.config.pooling == "cls":
             x = body(token_embeddings_GRLD, rows, rows.starts)
         else:
-            x = jax.vmap(_mean_pool)(body(token_embeddings_GRLD, rows), rows)
-        for index, layer in enumerate(self.config.head):
-            if isinstance(layer, Projection):
-                x = Dense(layer.width, name=f"head_{index}")(x)
-                if layer.tanh:
-                    x = jnp.tanh(x)
-            else:
-                x = unit_length(x)
-        return x
+            x = jax.vmap(mean_pool)(body(token_embeddings_GRLD, rows), rows)
+        return apply_head(self.config, x)
+
+
+def apply_head(config: EncoderConfig, x: jax.Array) -> jax.Array:
+    """Applies the layers of `config.head` to pooled vectors, as parts of the calling module."""
+    for index, layer in enumerate(config.head):
+        if isinstance(layer, Projection):
+            x = Dense(layer.width, name=f"head_{index}")(x)
+            if layer.tanh:
+                x = jnp.tanh(x)
+        else:
+            x = unit_length(x)
+    return x
 
 
 class MaskedLMHead(nn.Module):
@@ -98,7 +103,7 @@ class MaskedLMHead(nn.Module):
         return layer_norm(self.config, "norm")(x)
 
 
-def _mean_pool(x_RLD: jax.Array, rows: Packed) -> jax.Array:
+def mean_pool(x_RLD: jax.Array, rows: Packed) -> jax.Array:
     """Averages the token states of each sentence in one group, giving [S, D]."""
     segment_ids = rows.segments.reshape(-1)
     segment_count = rows.starts.shape[0] + 1  # Segment 0 is the padding.

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from labse_jax import SentenceEncoder
-from labse_jax.inference.runner import Runner
+from labse_jax.inference.layerwise import LayerwiseRunner
 from labse_jax.jobs.embedding import run as embed
 from tests.samples import ROOT, cipher_pairs
 
@@ -36,7 +36,7 @@ def run(cli, model_folder, monkeypatch):
 @pytest.fixture
 def interrupted(run, source, monkeypatch):
     """An output whose first two windows are done, with half a row after them."""
-    original, calls = Runner.__call__, []
+    original, calls = LayerwiseRunner.__call__, []
 
     def stop_at_the_third(self, texts, advance):
         calls.append(len(texts))
@@ -44,7 +44,7 @@ def interrupted(run, source, monkeypatch):
             raise KeyboardInterrupt
         return original(self, texts, advance)
 
-    monkeypatch.setattr(Runner, "__call__", stop_at_the_third)
+    monkeypatch.setattr(LayerwiseRunner, "__call__", stop_at_the_third)
     output = source.with_name("out.npy")
     assert run(source, output)[0] == 130
     assert not output.exists()

@@ -25,6 +25,9 @@ Excluded = Annotated[
     Sequence[str],
     Flag("remove rows that copy, nearly copy or translate this test set; repeatable", "TEXT"),
 ]
+FullDepth = Annotated[
+    bool, Flag("run all text through every layer, where by default easy cases stop early")
+]
 
 
 @dataclass(frozen=True, kw_only=True)
