@@ -30,17 +30,19 @@ class LayerRange(NamedTuple):
         start: 0 if the inputs are token ids. Otherwise they are the states after this many blocks.
         stop: After this many, only `[CLS]` goes on.
         kept: The states after each of these are returned.
+        with_embeddings: If false, nothing goes on after `stop`, and the embeddings are zeros.
     """
 
     start: int
     stop: int
     kept: tuple[int, ...] = ()
+    with_embeddings: bool = True
 
 
 class _EncodedBatch(NamedTuple):
     """A batch's outputs, which the devices may still be computing, and where its sentences are."""
 
-    embeddings: jax.Array  # [groups, slots, dimension]
+    embeddings: jax.Array | np.ndarray  # [groups, slots, dimension]
     states: list[jax.Array]  # For each kept layer, [groups, rows, length, width].
     starts: np.ndarray  # [groups, slots], each sentence's flat index.
     indices: list[list[int]]  # For each group, the input index of the sentence in each used slot.
@@ -100,24 +102,26 @@ class LayerwiseRunner(Runner):
                 token_embeddings, device_rows = self._device_inputs(rows)
                 x = self._run(early_exit.input_layer, self._input, token_embeddings, device_rows)
             kept = []
+            embeddings: jax.Array | np.ndarray
             for index in range(layers.start, layers.stop):
                 x = self._run(early_exit.block, self._layers[index], x, device_rows.segments)
                 if index + 1 in layers.kept:
                     kept.append(x)
-            if self._config.pooling == "cls":
+            if layers.with_embeddings:
                 used = jax.device_put(rows.starts[:, : _slots_for(indices)], self._by_group)
-                device_rows = device_rows._replace(starts=used)
-                x = self._finish_first_tokens(x, device_rows, layers.stop)
-            embeddings = self._run(early_exit.output_layers, self._head, x, device_rows)
+                embeddings = self._embed(x, device_rows._replace(starts=used), layers.stop)
+            else:
+                embeddings = np.zeros((*rows.starts.shape, 1), np.float32)
             yield _EncodedBatch(embeddings, kept, rows.starts, indices)
 
-    def _finish_first_tokens(self, x: jax.Array, rows: Packed, start: int) -> jax.Array:
-        """Runs each sentence's `[CLS]` alone through the blocks from `start` on."""
-        first, others = self._run(early_exit.freeze, x, rows)
-        for index in range(start, self._config.layers):
-            weights = self._layers[index], self._key_value_weights(index)
-            first = self._run(early_exit.first_token_block, *weights, first, others)
-        return first
+    def _embed(self, x: jax.Array, rows: Packed, start: int) -> jax.Array:
+        """Pools states into embeddings. `[CLS]` first goes through the blocks from `start` on."""
+        if self._config.pooling == "cls":
+            x, others = self._run(early_exit.freeze, x, rows)
+            for index in range(start, self._config.layers):
+                weights = self._layers[index], self._key_value_weights(index)
+                x = self._run(early_exit.first_token_block, *weights, x, others)
+        return self._run(early_exit.output_layers, self._head, x, rows)
 
     def _run(self, function: Callable[..., Any], *arguments: Any) -> Any:
         return self._compiled(function)(self._config, *arguments)

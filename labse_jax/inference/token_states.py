@@ -28,6 +28,7 @@ def token_states(
     *,
     start: int = 0,
     exit_early: bool = False,
+    with_embeddings: bool = True,
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """Computes sentence embeddings together with every token's hidden states at some layers.
 
@@ -41,6 +42,8 @@ def token_states(
         start: The number of layers that the inputs have already been through.
         exit_early: Whether to stop after the last of `layers`. The embeddings are then approximate:
             only `[CLS]` goes through the other layers, or the mean of these states is taken.
+        with_embeddings: If false, the embeddings are zeros. That saves `[CLS]`'s way through the
+            other layers, each of which costs a tenth of a full one on news, and more on short text.
 
     Returns:
         [inputs, dimension] embeddings, and each input's [layers, tokens, width] states.
@@ -52,7 +55,7 @@ def token_states(
     runner = embedder.get_runner()
     assert isinstance(runner, LayerwiseRunner)
     stop = layers[-1] if exit_early else runner.full_depth
-    return runner.encode(inputs, LayerRange(start, stop, layers), advance)
+    return runner.encode(inputs, LayerRange(start, stop, layers, with_embeddings), advance)
 
 
 def middle_states(embedder: TextEmbedder, texts: Sequence[str]) -> list[np.ndarray]:
@@ -65,7 +68,9 @@ def middle_states(embedder: TextEmbedder, texts: Sequence[str]) -> list[np.ndarr
         return []
     sequences, _ = embedder.tokenised(texts)
     layer = embedder.model.config.layers // 2
-    _, all_states = token_states(embedder, sequences, (layer,), exit_early=True)
+    _, all_states = token_states(
+        embedder, sequences, (layer,), exit_early=True, with_embeddings=False
+    )
     return [states[1:-1] if len(states) > 2 else states for (states,) in all_states]
 
 
