@@ -71,12 +71,16 @@ class ScreenOptions(WorkOptions):
 
     screen: Annotated[
         str | None,
-        Flag("a fast model that encodes everything, so that --model encodes little", "STUDENT"),
+        Flag(
+            "a fast model that encodes everything, so that --model encodes little; "
+            "auto makes one from the input",
+            "STUDENT",
+        ),
     ] = None
     screen_share: Annotated[
         float | None,
         Flag(
-            "how much of the text --model encodes (default: 0.1 to mine, 0.27 to filter)",
+            "how much of the text --model encodes (default: as pays to mine, 0.27 to filter)",
             "SHARE",
             0,
             1,
@@ -85,6 +89,11 @@ class ScreenOptions(WorkOptions):
     screen_minutes: Annotated[
         float | None, Flag("or for about how many minutes it encodes, on this machine", "N", 0)
     ] = None
+
+    @property
+    def makes_student(self) -> bool:
+        """Whether the student is to be made from the input. A folder of that name is `./auto`."""
+        return self.screen == "auto"
 
     def check_screen(self) -> None:
         """Refuses a budget without a student, and two budgets."""
