@@ -162,6 +162,7 @@ def judge(
         max_words: Keeps the best pairs, up to this many words on the first side.
         drop_near_duplicates: Keeps only the first of pairs that differ in numbers or a few letters.
         screen: A fast student model that scores everything, so that `model` encodes little.
+            With `"auto"`, one is made from the input.
         screen_share, screen_minutes: How much of the text `model` then encodes, or for how long.
         precision, prompt, exact_tokens: As for `SentenceEncoder`.
         workdir, beam, beam_options, progress: As for `score`.

@@ -75,6 +75,14 @@ def test_pages_are_paired_by_content_and_a_footer_is_kept_once(harvest):
     assert "example.org" in Path("out/report.html").read_text() and not Path("out.work").exists()
 
 
+def test_a_student_made_from_the_crawl_pairs_the_same_pages(harvest):
+    crawl = write_crawl("crawl.warc.gz")
+    harvest(crawl)
+    whole = {row[3:] for row in rows_of("en-de=out/en-de.tsv")}
+    harvest(crawl, screen="auto")
+    assert {row[3:] for row in rows_of("en-de=out/en-de.tsv")} == whole
+
+
 def test_pages_without_a_partner_are_not_encoded_in_full(harvest, monkeypatch):
     encoded, tokenised = [], TextEmbedder.tokenised
     monkeypatch.setattr(

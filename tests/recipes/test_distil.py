@@ -8,11 +8,11 @@ import labse_jax
 from labse_jax import SentenceEncoder, UserError
 from labse_jax.formats.array_files import write_arrays
 from labse_jax.inference.text_embedder import TextEmbedder
+from labse_jax.inference.token_features import TokenFeatures, encode_and_sum_states
 from labse_jax.inference.token_states import token_states
 from labse_jax.model_folders.static import static_model
 from labse_jax.model_folders.writer import save_model
 from labse_jax.recipes.distil import text as student_text
-from labse_jax.recipes.distil.token_features import TokenFeatures, encode_and_sum_states
 from labse_jax.tokens.tokenizer import RESERVED, Tokenizer
 from tests.bitext.plain import unit
 from tests.samples import cipher_pairs, write_pairs
@@ -89,15 +89,16 @@ def test_tokens_start_from_their_states_and_unseen_ones_from_a_map(tmp_path):
     for name, pieces in {"a": np.arange(200), "b": np.arange(100, 300)}.items():
         arrays = {"pieces": pieces, "counts": np.full(200, 5), "sums": 5 * states[pieces]}
         write_arrays(str(tmp_path / name), arrays)
-    features = TokenFeatures(table, np.arange(400), [str(tmp_path / name) for name in "ab"])
+    features = TokenFeatures(table, np.arange(400), [str(tmp_path / name) for name in "ab"], 0.5, 3)
     assert (features.features_of(np.arange(400)) * states).sum(axis=1).min() > 0.98
 
 
 def test_states_are_summed_by_token_and_centred(model_folder):
     teacher, texts = TextEmbedder.load(str(model_folder), "float32"), [a for a, _ in PAIRS[:20]]
-    vectors, found = encode_and_sum_states(texts, teacher, lambda _: None)
+    layer = teacher.model.config.layers - 1
+    vectors, found = encode_and_sum_states(texts, teacher, layer, lambda _: None)
     np.testing.assert_allclose(vectors, teacher.embed(texts)[0], atol=1e-5)
-    ids, layer = teacher.tokenised(texts)[0], teacher.model.config.layers - 1
+    ids = teacher.tokenised(texts)[0]
     states = unit(np.vstack([token_states(teacher, [x], (layer,))[1][0][0, 1:-1] for x in ids]))
     pieces, states = np.concatenate([x[1:-1] for x in ids]), states - states.mean(axis=0)
     expected = [states[pieces == piece].sum(axis=0) for piece in np.unique(pieces)]

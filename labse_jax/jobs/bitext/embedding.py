@@ -25,7 +25,7 @@ from labse_jax.tasks.stages import Advance, Stage, key_of
 PAIRS_AT_ONCE = 8192
 
 
-class _Embed(TextTask):
+class Embed(TextTask):
     """Embeds one part of a side, as the `embed` command would, so it resumes within the part."""
 
     TEXT, OUTPUT = "text/{}.jsonl", "vectors/{}.raw"
@@ -60,11 +60,11 @@ def plan_embedding(
     Returns:
         Each side's files of vectors, and the stage that must run before they exist.
     """
-    tasks: list[list[_Embed]] = []
+    tasks: list[list[Embed]] = []
     for texts in sides:
         tasks.append([])
         while batch := list(itertools.islice(texts, vector_files.PART_ROWS)):
-            tasks[-1].append(_Embed.plan(batch, workspace.encoder, workspace.folder))
+            tasks[-1].append(Embed.plan(batch, workspace.encoder, workspace.folder))
     parts = [[task.part for task in own] for own in tasks]
     return parts, Stage("Embedding", " sentences", [task for own in tasks for task in own])
 

@@ -2,9 +2,10 @@
 
 import dataclasses
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from labse_jax import storage
+from labse_jax.jobs.bitext.auto_student import make_student
 from labse_jax.jobs.bitext.job import Workspace
 from labse_jax.jobs.bitext.options import ScreenOptions
 from labse_jax.tasks.outputs import is_whole_file
@@ -13,9 +14,18 @@ from labse_jax.tasks.outputs import is_whole_file
 TIMED_TEXTS = 200
 
 
-def student_workspace(options: ScreenOptions, workspace: Workspace) -> Workspace:
-    """Returns a workspace in the same folder whose model is the student."""
-    student = dataclasses.replace(options, model=str(options.screen), prompt=None)
+def student_workspace(
+    options: ScreenOptions, workspace: Workspace, samples: Iterable[Iterable[str]] = ()
+) -> Workspace:
+    """Returns a workspace in the same folder whose model is the student.
+
+    Args:
+        options: The flags.
+        workspace: The teacher's.
+        samples: Text of each language, as `make_student` takes it. Only `--screen auto` reads it.
+    """
+    model = make_student(samples, workspace) if options.makes_student else str(options.screen)
+    student = dataclasses.replace(options, model=model, prompt=None)
     return Workspace(student, workspace.folder, workspace.stack)
 
 

@@ -19,6 +19,7 @@ from labse_jax.bitext.near_duplicates import DistinctPairs
 from labse_jax.bitext.selection import Budget, BudgetCut, RatedScores
 from labse_jax.bitext.weights import Features
 from labse_jax.errors import require
+from labse_jax.jobs.bitext.auto_student import COUNTED_TEXTS
 from labse_jax.jobs.bitext.exclusion import ExcludedText, Leak
 from labse_jax.jobs.bitext.job import Workspace
 from labse_jax.jobs.bitext.ratings import RatedPairs
@@ -128,7 +129,10 @@ def score_rows(
 
     Under `--screen` the student does that, and the teacher encodes a random sample.
     """
-    first = student_workspace(settings, workspace) if settings.screen else workspace
+    samples: list[list[str]] = []
+    if settings.makes_student:
+        corpora, samples = _with_samples(corpora)
+    first = student_workspace(settings, workspace, samples) if settings.screen else workspace
     repeats = None if "duplicate" in settings.without else ExactRepeats()
     batches = [
         ExtractFeatures.for_pairs(batch, languages, settings.without, first)
@@ -153,6 +157,20 @@ def score_rows(
     return ScoredCorpus(
         batches, scorer, screening, budget, repeated, leaks, settings.drop_near_duplicates
     )
+
+
+def _with_samples(
+    corpora: Iterable[tuple[Languages, Iterable[InputPair]]],
+) -> tuple[list[tuple[Languages, Iterable[InputPair]]], list[list[str]]]:
+    """Reads ahead in each corpus. Returns the whole corpora, and each side of their first rows."""
+    whole: list[tuple[Languages, Iterable[InputPair]]] = []
+    samples = []
+    for languages, pairs in corpora:
+        rest = iter(pairs)
+        first = list(itertools.islice(rest, COUNTED_TEXTS))
+        whole.append((languages, itertools.chain(first, rest)))
+        samples += [[pair.source for pair in first], [pair.target for pair in first]]
+    return whole, samples
 
 
 def _find_leaks(

@@ -20,6 +20,8 @@ from labse_jax.jobs.bitext.embedding import plan_embedding
 from labse_jax.jobs.bitext.in_memory_search import find_neighbours
 from labse_jax.jobs.bitext.job import Workspace
 from labse_jax.jobs.bitext.neighbours import Search
+from labse_jax.jobs.bitext.screening import student_workspace
+from labse_jax.jobs.harvesting.options import HarvestOptions
 from labse_jax.jobs.harvesting.page_store import PageStore
 from labse_jax.jobs.harvesting.sorting import is_variant_of, label_of, paragraph_hashes, sort_pages
 from labse_jax.languages import UNKNOWN, canonical_language
@@ -33,6 +35,8 @@ _COPY_PENALTY = 0.08
 _MAX_INCOMING_LINKS = 2
 # Up to this many cosines, exact search costs less than a hundredth of encoding the sketches.
 _EXACT_COSINES = 10**8
+# About how many pages of each language `--screen auto` makes its student from.
+_SAMPLED_PAGES = 2000
 
 
 @dataclass
@@ -94,6 +98,14 @@ def _sketch_sentences(store: PageStore, numbers: Sequence[int], tag: str) -> Ite
         is_own = counts[hashes.searchsorted(paragraph_hashes(paragraphs))] <= most
         telling = list(itertools.compress(paragraphs, is_own)) or paragraphs
         yield page_alignment.sketch_sentences(telling, canonical_language(tag))
+
+
+def _sample(store: PageStore, sites: Sequence[Site], language: int, tag: str) -> Iterator[str]:
+    """Yields one language's sketch sentences for a student to learn from, from every site alike."""
+    pages = -(-_SAMPLED_PAGES // max(len(sites), 1))
+    for site in sites:
+        for sentences in _sketch_sentences(store, site.pages[language][:pages], tag):
+            yield from sentences
 
 
 def _embed_sketches(
@@ -174,15 +186,19 @@ def _pair_language(
 
 
 def pair_pages(
-    store: PageStore, tags: Sequence[str], workspace: Workspace
+    store: PageStore, options: HarvestOptions, workspace: Workspace
 ) -> tuple[list[Site], dict[int, list[PairedPages]]]:
     """Sorts each site's pages by language, and pairs those of the first with those of the others.
 
     Returns:
-        All sites, and the likely pairs of pages by the position of their language in `tags`.
+        All sites, and the likely pairs of pages by their language's position in `options.tags`.
     """
+    tags = options.tags
     sites = [Site(host, size, sort_pages(store, key, tags)) for key, host, size in store.sites()]
     multilingual = [site for site in sites if site.is_multilingual]
+    if options.screen:
+        samples = (_sample(store, multilingual, *language) for language in enumerate(tags))
+        workspace = student_workspace(options, workspace, samples)
     vectors = _embed_sketches(store, multilingual, tags, workspace)
     pairs: dict[int, list[PairedPages]] = {language: [] for language in range(1, len(tags))}
     with progress_bar(len(multilingual), " sites") as bar:

@@ -12,7 +12,6 @@ from labse_jax.formats.rows import OutputColumns, ScoredPair
 from labse_jax.formats.sources import Source
 from labse_jax.jobs.bitext.job import Workspace, open_workspace
 from labse_jax.jobs.bitext.options import WrittenPairs
-from labse_jax.jobs.bitext.screening import student_workspace
 from labse_jax.jobs.corpus.inputs import parse_inputs
 from labse_jax.jobs.filtering.steps import judge_stream
 from labse_jax.jobs.harvesting.aligning import Alignments
@@ -78,8 +77,7 @@ def harvest(options: HarvestOptions) -> WrittenPairs:
     with open_workspace(options, f"{folder}.work") as workspace:
         with PageStore.inside(workspace.folder) as store:
             reading = _store_pages(sources, store, options, workspace)
-            sketcher = student_workspace(options, workspace) if options.screen else workspace
-            sites, page_pairs = pair_pages(store, tags, sketcher)
+            sites, page_pairs = pair_pages(store, options, workspace)
             alignments = Alignments(store, page_pairs, tags, workspace)
         report, rows = HarvestReport(tags, sites, page_pairs), 0
         for language, path in enumerate(outputs, 1):

@@ -102,7 +102,7 @@ def _screen(
         None if screening would save nothing, so that the teacher should mine it all.
     """
     generous = dataclasses.replace(settings, margin="distance", retrieval="max")
-    student = student_workspace(settings, workspace)
+    student = student_workspace(settings, workspace, [side.all_texts() for side in sides])
     proposed = _embed_and_search([side.all_texts() for side in sides], generous, student)
 
     total = sum(map(len, sides))

@@ -12,9 +12,9 @@ import numpy as np
 from labse_jax.config.settings import Distilling
 from labse_jax.errors import require
 from labse_jax.inference.text_embedder import TextEmbedder
+from labse_jax.inference.token_features import TokenFeatures, smooth_inverse_frequency
 from labse_jax.model_folders.model import Model
 from labse_jax.model_folders.static import static_model
-from labse_jax.model_folders.weights import release_pages
 from labse_jax.models.encoder import Params
 from labse_jax.models.unit_vectors import unit_rows
 from labse_jax.objectives.distilling import Distiller
@@ -22,7 +22,6 @@ from labse_jax.recipes.context import Context, StagePlan, from_devices, require_
 from labse_jax.recipes.distil.batches import StudentStream, UsedTokens
 from labse_jax.recipes.distil.evaluation import compare_with_teacher
 from labse_jax.recipes.distil.text import CachedTeacher, StudentText, read_student_text
-from labse_jax.recipes.distil.token_features import TokenFeatures
 from labse_jax.recipes.outcome import GroupSummary, Outcome, StudentOutcome
 from labse_jax.training.interfaces import Position
 from labse_jax.training.loop import TrainingStage
@@ -34,7 +33,8 @@ _NEEDS_START = "a student needs a teacher"
 _SIF_SMOOTHING = 2e-3
 # Set by judgement.
 _WARMUP_FRACTION = 0.05
-# A bound on memory: the tokens or the sentences whose vectors are computed at once.
+_PRIOR_COUNT, _RIDGE_PENALTY = 0.5, 3.0
+# A bound on memory: the sentences whose vectors are computed at once.
 _ROWS_AT_ONCE = 32768
 
 
@@ -71,10 +71,12 @@ def run(context: Context, settings: Distilling, start: Model | None) -> Outcome:
     teacher = require_start(start, _NEEDS_START)
     texts = prepare_text(context, settings, start)
     counts = _count_tokens(texts, len(teacher.params["table"]))
-    weights = _smooth_inverse_frequency(counts)
+    weights = smooth_inverse_frequency(counts, _SIF_SMOOTHING)
     used_ids = np.flatnonzero(counts)
     state_files = [path for text in texts for path in text.state_files]
-    features = TokenFeatures(teacher.params["table"], used_ids, state_files)
+    features = TokenFeatures(
+        teacher.params["table"], used_ids, state_files, _PRIOR_COUNT, _RIDGE_PENALTY
+    )
     used = UsedTokens(
         used_ids, np.cumsum(counts > 0) - 1, features.features_of(used_ids), weights[used_ids]
     )
@@ -143,11 +145,6 @@ def _count_tokens(texts: Sequence[StudentText], vocab_size: int) -> np.ndarray:
     return counts
 
 
-def _smooth_inverse_frequency(counts: np.ndarray) -> np.ndarray:
-    """Computes each token's SIF weight, `a / (a + relative frequency)` (Arora et al., 2017)."""
-    return np.asarray(_SIF_SMOOTHING / (_SIF_SMOOTHING + counts / counts.sum()), np.float32)
-
-
 def _fit_teacher_rotation(
     texts: Sequence[StudentText], used: UsedTokens, projection: np.ndarray, teacher_dimension: int
 ) -> np.ndarray:
@@ -193,12 +190,7 @@ def _export_student(
         used_ids: The tokens that have a correction.
         weights: [vocab_size] SIF weights, which are multiplied into the embeddings.
     """
-    vocab_size = len(weights)
-    embeddings = np.empty((vocab_size, trained["table"].shape[1]), np.float32)
-    for start in range(0, vocab_size, _ROWS_AT_ONCE):
-        token_ids = np.arange(start, min(start + _ROWS_AT_ONCE, vocab_size))
-        embeddings[token_ids] = features.features_of(token_ids) @ trained["from_rows"]
-        release_pages(teacher.params["table"])
+    embeddings = features.project_vocabulary(trained["from_rows"])
     embeddings[used_ids] += trained["table"]
     embeddings *= weights[:, None]
     return static_model(embeddings, teacher.tokenizer)

@@ -20,8 +20,8 @@ from labse_jax.formats.source_rows import Texts
 from labse_jax.formats.vector_files import Part, Vectors
 from labse_jax.inference.static import token_counts
 from labse_jax.inference.text_embedder import TextEmbedder
+from labse_jax.inference.token_features import encode_and_sum_states
 from labse_jax.recipes.corpus_reading import evenly_spaced_rows
-from labse_jax.recipes.distil.token_features import encode_and_sum_states
 from labse_jax.recipes.embedding_cache import cache_embeddings
 from labse_jax.tasks.stages import key_of
 
@@ -83,7 +83,10 @@ class CachedTeacher:
             """Returns the texts' embeddings, after writing the sums of their states if wanted."""
             if not self.with_states:
                 return self.embedder.embed(texts, progress.update)[0]
-            embeddings, statistics = encode_and_sum_states(texts, self.embedder, progress.update)
+            layer = self.embedder.model.config.layers - 1
+            embeddings, statistics = encode_and_sum_states(
+                texts, self.embedder, layer, progress.update
+            )
             write_arrays(_state_file_of(part), statistics)
             return embeddings
 
