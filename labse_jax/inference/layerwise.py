@@ -100,11 +100,11 @@ class LayerwiseRunner(Runner):
                 x, device_rows = jax.device_put((saved, rows), self._by_group)
             else:
                 token_embeddings, device_rows = self._device_inputs(rows)
-                x = self._run(early_exit.input_layer, self._input, token_embeddings, device_rows)
+                x = self._first_states(token_embeddings, device_rows)
             kept = []
             embeddings: jax.Array | np.ndarray
             for index in range(layers.start, layers.stop):
-                x = self._run(early_exit.block, self._layers[index], x, device_rows.segments)
+                x = self._block(index, x, device_rows)
                 if index + 1 in layers.kept:
                     kept.append(x)
             if layers.with_embeddings:
@@ -113,6 +113,12 @@ class LayerwiseRunner(Runner):
             else:
                 embeddings = np.zeros((*rows.starts.shape, 1), np.float32)
             yield _EncodedBatch(embeddings, kept, rows.starts, indices)
+
+    def _first_states(self, token_embeddings: jax.Array, rows: Packed) -> jax.Array:
+        return self._run(early_exit.input_layer, self._input, token_embeddings, rows)
+
+    def _block(self, index: int, x: jax.Array, rows: Packed) -> jax.Array:
+        return self._run(early_exit.block, self._layers[index], x, rows.segments)
 
     def _embed(self, x: jax.Array, rows: Packed, start: int) -> jax.Array:
         """Pools states into embeddings. `[CLS]` first goes through the blocks from `start` on."""
