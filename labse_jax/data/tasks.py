@@ -136,9 +136,9 @@ class ShardTask(seqio.Task):
 def _add_special_tokens(tokenizer: Tokenizer, *segments: Any) -> Any:
     """Joins segments row by row, as `[CLS] first [SEP]` or `[CLS] first [SEP] second [SEP]`."""
     shape = [segments[0].nrows(), 1]
-    parts = [tf.fill(shape, tokenizer.start_id)]
+    parts = [tf.fill(shape, token) for token in tokenizer.prefix]
     for segment in segments:
-        parts += [segment, tf.fill(shape, tokenizer.end_id)]
+        parts += [segment, *(tf.fill(shape, token) for token in tokenizer.suffix)]
     return tf.concat(parts, axis=1)
 
 

@@ -15,6 +15,7 @@ import numpy as np
 from labse_jax.errors import require
 from labse_jax.hardware.processors import resolve_precision
 from labse_jax.inference.layerwise import LayerwiseRunner
+from labse_jax.inference.rotary_runner import RotaryRunner
 from labse_jax.inference.static import encode_static
 from labse_jax.model_folders.model import Model
 from labse_jax.model_folders.reader import load_model
@@ -152,6 +153,8 @@ def _build_runner(model: Model, precision: str) -> Callable[..., np.ndarray]:
     """Builds the function from token sequences to embeddings, for this kind of model."""
     if model.is_static:
         return functools.partial(encode_static, model)
+    if model.config.rotary:
+        return RotaryRunner(model, precision)
     return LayerwiseRunner(model, precision)
 
 

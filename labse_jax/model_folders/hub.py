@@ -7,6 +7,7 @@ import re
 import shutil
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,8 @@ DEFAULT_MODEL = "sentence-transformers/LaBSE"
 TRANSLATION_MODEL_TYPE = "labse-jax-translation"
 PIECES_FILE = "pieces.model"
 WEIGHTS_FILE = "model.safetensors"
+# Names the file of each tensor, if the weights are split over several.
+WEIGHTS_INDEX_FILE = "model.safetensors.index.json"
 MLM_HEAD_FILE = "mlm_head.safetensors"
 LANGUAGE_MAP_FILE = "language_map.safetensors"
 
@@ -28,6 +31,7 @@ _CONFIG_PATTERNS = ["*.json", "README.md"]
 _WEIGHT_PATTERNS = [
     PIECES_FILE,
     WEIGHTS_FILE,
+    "model-*-of-*.safetensors",
     MLM_HEAD_FILE,
     LANGUAGE_MAP_FILE,
     "*_Dense/*.safetensors",
@@ -37,13 +41,16 @@ _WEIGHT_PATTERNS = [
 log = logging.getLogger(__name__)
 
 
-def locate(model: str, weights: bool = True) -> Path:
+def locate(
+    model: str, weights: bool = True, check_configs: Callable[[Path], None] = lambda _: None
+) -> Path:
     """Finds or fetches the local folder of a model.
 
     Args:
         model: A model folder, a training run's work directory, a `gs://` folder, or a name on
             Hugging Face.
         weights: Whether a download includes the weights, or only the configs and the tokenizer.
+        check_configs: Is given the downloaded configs, and may refuse them before any weights come.
 
     Raises:
         UserError: If there is no such model.
@@ -59,10 +66,10 @@ def locate(model: str, weights: bool = True) -> Path:
         raise UserError(f"{model} is a file; a model is a folder or a Hugging Face name")
     if not _HUB_NAME.fullmatch(model):
         raise UserError(f"{model}: no such model folder")
-    return _download(model, weights)
+    return _download(model, weights, check_configs)
 
 
-def _download(name: str, weights: bool) -> Path:
+def _download(name: str, weights: bool, check_configs: Callable[[Path], None]) -> Path:
     """Downloads a model into Hugging Face's cache, or falls back on an earlier download."""
     import huggingface_hub
 
@@ -74,8 +81,10 @@ def _download(name: str, weights: bool) -> Path:
         has_weights = isinstance(huggingface_hub.try_to_load_from_cache(name, WEIGHTS_FILE), str)
         if weights and not has_weights:
             # Configs first, so that an interrupted download never leaves weights without them.
-            fetch(allow_patterns=_CONFIG_PATTERNS)
+            check_configs(Path(fetch(allow_patterns=_CONFIG_PATTERNS)))
         return Path(fetch(allow_patterns=patterns))
+    except UserError:
+        raise
     except Exception as error:  # The hub client raises its HTTP library's errors as they are.
         cause = str(error).strip().split("\n")[0]
     try:

@@ -69,6 +69,9 @@ class Model:
         card: The text of the model card, `README.md`.
         usage: The settings for sentence-transformers.
         stored: Lets `fingerprint` use its cache, for as long as `params` is not replaced.
+        pools_prompt: False if the model wants a prompt's tokens left out of its pooling. That is
+            not supported, so such a model takes no prompt.
+        is_language_model: Whether it was read from a language model's plain checkpoint.
     """
 
     config: EncoderConfig
@@ -78,11 +81,24 @@ class Model:
     card: str = ""
     usage: Usage = field(default_factory=Usage)
     stored: StoredWeights | None = field(default=None, repr=False, compare=False)
+    pools_prompt: bool = True
+    is_language_model: bool = False
+
+    def __post_init__(self) -> None:
+        require(
+            self.pools_prompt or not self.tokenizer.prompt,
+            "this model takes no prompt, since its include_prompt false is not supported",
+        )
 
     @property
     def is_static(self) -> bool:
         """Whether the model has no layers, and only averages its token embeddings."""
         return not self.params["encoder"]
+
+    @property
+    def is_only_pretrained(self) -> bool:
+        """Whether this is a language model, which has not been trained to embed sentences."""
+        return self.is_language_model or "mlm_bias" in self.params
 
     def fingerprint(self) -> str:
         """Hashes the weights and settings that affect embeddings, but not where they are stored.
@@ -99,4 +115,5 @@ class Model:
             (config.pooling, [astuple(layer) for layer in config.head]),
             weights_digest(self.params, cache_key),
         )
-        return hashlib.sha256(repr(description).encode()).hexdigest()[:32]
+        text = repr(description) + (repr(config.rotary) if config.rotary else "")
+        return hashlib.sha256(text.encode()).hexdigest()[:32]

@@ -1,6 +1,8 @@
-"""Reads a sentence-transformers folder, or a plain Hugging Face BERT or XLM-R checkpoint."""
+"""Reads a sentence-transformers folder, or a plain Hugging Face checkpoint."""
 
+import contextlib
 import dataclasses
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,7 +10,9 @@ import numpy as np
 
 from labse_jax import storage
 from labse_jax.errors import UserError, require
-from labse_jax.model_folders import bert_tensors, hub, static
+from labse_jax.model_folders import hub, static
+from labse_jax.model_folders.architectures import bert
+from labse_jax.model_folders.architectures.registry import architecture_of, read_config
 from labse_jax.model_folders.digests import hash_file_metadata
 from labse_jax.model_folders.meaning import LANGUAGE_MAP
 from labse_jax.model_folders.model import Model, StoredWeights, Usage
@@ -22,7 +26,13 @@ FORMAT = 1
 FORMAT_FILE = "labse_jax.json"
 # A plain checkpoint has none of these, so a folder with any of them needs a `modules.json`.
 _SENTENCE_TRANSFORMERS_PATTERNS = ("*_Pooling", "*_Dense", "*sentence_*.json", FORMAT_FILE)
-_POOLING_BY_FLAG = {"pooling_mode_cls_token": "cls", "pooling_mode_mean_tokens": "mean"}
+_POOLING_BY_FLAG = {
+    "pooling_mode_cls_token": "cls",
+    "pooling_mode_mean_tokens": "mean",
+    "pooling_mode_lasttoken": "last",
+    "lasttoken": "last",
+}
+_LANGUAGE_MODEL_CLASSES = ("ForMaskedLM", "ForPreTraining", "ForCausalLM")
 
 
 class _Module(NamedTuple):
@@ -42,10 +52,25 @@ def load_model(name: str, prompt: str | None = None) -> Model:
     Raises:
         UserError: If the model is missing, damaged, or of a kind that is not supported.
     """
-    folder = hub.locate(name)
-    try:
+
+    def check_configs(folder: Path) -> None:
+        """Refuses an architecture before its weights are downloaded."""
+        with _config_errors(name):
+            modules = _read_module_list(folder)
+            if not (modules and modules[0].kind == static.MODULE_KIND):
+                _read_architecture(folder)
+
+    folder = hub.locate(name, check_configs=check_configs)
+    with _config_errors(name):
         return _read_folder(folder, prompt)
-    except (KeyError, TypeError, AttributeError) as error:
+
+
+@contextlib.contextmanager
+def _config_errors(name: str) -> Iterator[None]:
+    """Turns what a malformed config raises within the block into a `UserError`."""
+    try:
+        yield
+    except (KeyError, TypeError, AttributeError, ZeroDivisionError) as error:
         raise UserError(f"{name}: a config file lacks or mistypes an entry ({error})") from None
 
 
@@ -75,18 +100,34 @@ def _read_folder(folder: Path, prompt: str | None) -> Model:
     return _read_transformer(folder, prompt, usage, card)
 
 
-def _read_transformer(folder: Path, prompt: str, usage: Usage, card: str) -> Model:
-    """Reads a BERT or XLM-R encoder, with its pooling and the layers after that."""
+def _read_architecture(folder: Path) -> EncoderConfig:
+    """Reads the Transformer's config and its pooling, for which no weights are needed."""
     require((folder / "config.json").exists(), f"{folder} is not a model: it has no config.json")
-    config = _read_transformer_config(folder / "config.json")
+    config = read_config(folder / "config.json")
+    listing = folder / "modules.json"
+    if not listing.exists():
+        _require_plain_checkpoint(folder)
+        return config
+    modules = _read_module_list(folder)
+    kinds = [module.kind for module in modules]
     require(
-        (folder / hub.WEIGHTS_FILE).exists(),
-        f"{folder} has no {hub.WEIGHTS_FILE}; pickled or sharded weights are not read",
+        kinds[:2] == ["Transformer", "Pooling"] and set(kinds[2:]) <= {"Dense", "Normalize"},
+        f"{listing}: the modules {', '.join(kinds)} are not supported, "
+        "only Transformer and Pooling followed by Dense and Normalize",
     )
+    return dataclasses.replace(config, pooling=_read_pooling(modules[1].folder / "config.json"))
+
+
+def _read_transformer(folder: Path, prompt: str, usage: Usage, card: str) -> Model:
+    """Reads a Transformer encoder, with its pooling and the layers after that."""
+    config = _read_architecture(folder)
+    modules = _read_module_list(folder)
     files_hash = hash_file_metadata([*folder.glob("*.*"), *folder.glob("*_Dense/*.*")])
-    config, head_params = _read_pooling_and_head(folder, config)
+    config, head_params = _read_head(modules[2:], config)
     params = _read_params(folder, config, head_params)
     tokenizer = read_tokenizer(folder, prompt)
+    if tokenizer.size > config.vocab_size:
+        tokenizer = tokenizer.without_spare_tokens(config.vocab_size)
     require(
         tokenizer.size <= config.vocab_size,
         f"{folder}: tokenizer.json has {tokenizer.size:,} subwords, "
@@ -94,20 +135,34 @@ def _read_transformer(folder: Path, prompt: str, usage: Usage, card: str) -> Mod
     )
     max_length = _read_max_length(folder, config)
     stored = StoredWeights(params, files_hash)
-    return Model(config, params, tokenizer, max_length, card, usage, stored)
+    model = Model(config, params, tokenizer, max_length, card, usage, stored)
+    if not modules:
+        classes = _read_optional_json(folder / "config.json").get("architectures") or []
+        is_language_model = any(name.endswith(_LANGUAGE_MODEL_CLASSES) for name in classes)
+        return dataclasses.replace(model, is_language_model=is_language_model)
+    # The last token is never the prompt's.
+    includes_prompt = _read_optional_json(modules[1].folder / "config.json").get("include_prompt")
+    pools_prompt = includes_prompt is not False or config.pooling == "last"
+    return dataclasses.replace(model, pools_prompt=pools_prompt)
 
 
 def _read_params(folder: Path, config: EncoderConfig, head_params: Params) -> Params:
     """Reads the embedding matrix and the layers, and any MLM head or language map."""
-    file = TensorFile(folder / hub.WEIGHTS_FILE)
+    paths = [folder / name for name in (hub.WEIGHTS_FILE, hub.WEIGHTS_INDEX_FILE)]
+    paths = [path for path in paths if path.exists()]
+    require(paths, f"{folder} has no {hub.WEIGHTS_FILE}; pickled weights are not read")
+    file = TensorFile(paths[0])
+    architecture = architecture_of(config)
     params = {
-        "table": file.view(bert_tensors.EMBEDDING_MATRIX, config.vocab_size, config.width),
-        "encoder": {"body": bert_tensors.read_body(file, config), **head_params},
+        "table": file.view(architecture.EMBEDDING_MATRIX, config.vocab_size, config.width),
+        "encoder": {"body": architecture.read_body(file, config), **head_params},
     }
     # labse-jax stores the MLM head in a file of its own, and Hugging Face with the other weights.
     mlm_path = folder / hub.MLM_HEAD_FILE
-    mlm_file = TensorFile(mlm_path) if mlm_path.exists() else file
-    params |= bert_tensors.read_mlm_head(mlm_file, config)
+    if mlm_path.exists():
+        params |= bert.read_mlm_head(TensorFile(mlm_path), config)
+    else:
+        params |= architecture.read_mlm_head(file, config)
     if (folder / hub.LANGUAGE_MAP_FILE).exists():
         map_file = TensorFile(folder / hub.LANGUAGE_MAP_FILE)
         params[LANGUAGE_MAP] = map_file.read_dense("linear", config.dimension, config.dimension)
@@ -147,60 +202,14 @@ def _read_usage(folder: Path) -> Usage:
     return Usage(**{name: value for name, value in values.items() if value})
 
 
-def _read_transformer_config(path: Path) -> EncoderConfig:
-    """Converts a Hugging Face `config.json`, with mean pooling and no layers after it."""
-    raw = storage.read_json(str(path))
-    require(
-        raw.get("model_type") != hub.TRANSLATION_MODEL_TYPE,
-        f"{path.parent} is a translation model, not an encoder",
-    )
-
-    def require_supported(key: str, default: Any, choices: tuple[Any, ...]) -> None:
-        value = raw.get(key, default)
-        listed = " or ".join(map(str, choices))
-        require(value in choices, f"{path}: {key} {value!r} is not supported, only {listed}")
-
-    require_supported("model_type", None, ("bert", "xlm-roberta"))
-    require_supported("hidden_act", "gelu", ("gelu",))
-    require_supported("position_embedding_type", "absolute", ("absolute",))
-    require_supported("is_decoder", False, (False,))
-    # XLM-R numbers its positions from the id after the padding token's.
-    position_offset = raw.get("pad_token_id", 1) + 1 if raw["model_type"] == "xlm-roberta" else 0
-    return EncoderConfig(
-        vocab_size=raw["vocab_size"],
-        width=raw["hidden_size"],
-        layers=raw["num_hidden_layers"],
-        heads=raw["num_attention_heads"],
-        feed_forward=raw["intermediate_size"],
-        max_positions=raw["max_position_embeddings"] - position_offset,
-        position_offset=position_offset,
-        token_types=raw.get("type_vocab_size", 2),
-        norm_epsilon=raw.get("layer_norm_eps", 1e-12),
-        dropout=raw.get("hidden_dropout_prob", 0.1),
-        pooling="mean",
-    )
-
-
-def _read_pooling_and_head(folder: Path, config: EncoderConfig) -> tuple[EncoderConfig, Params]:
-    """Reads the modules after the Transformer. A plain checkpoint has none.
+def _read_head(modules: list[_Module], config: EncoderConfig) -> tuple[EncoderConfig, Params]:
+    """Reads the modules after the pooling.
 
     Returns:
-        `config` with their `pooling` and `head`, and the parameters of the head's dense layers.
+        `config` with them as its `head`, and the parameters of their dense layers.
     """
-    listing = folder / "modules.json"
-    if not listing.exists():
-        _require_plain_checkpoint(folder)
-        return config, {}
-    modules = _read_module_list(folder)
-    kinds = [module.kind for module in modules]
-    require(
-        kinds[:2] == ["Transformer", "Pooling"] and set(kinds[2:]) <= {"Dense", "Normalize"},
-        f"{listing}: the modules {', '.join(kinds)} are not supported, "
-        "only Transformer and Pooling followed by Dense and Normalize",
-    )
-    config = dataclasses.replace(config, pooling=_read_pooling(modules[1].folder / "config.json"))
     params = {}
-    for index, module in enumerate(modules[2:]):
+    for index, module in enumerate(modules):
         layer: Projection | Normalize
         if module.kind == "Dense":
             layer, params[f"head_{index}"] = _read_dense(module.folder, inputs=config.dimension)
@@ -223,14 +232,16 @@ def _require_plain_checkpoint(folder: Path) -> None:
 
 
 def _read_pooling(path: Path) -> Any:
-    """Reads a `Pooling` module's mode, `cls` or `mean`, from its name or from its boolean flags."""
+    """Reads a `Pooling` module's mode, from its name or from its boolean flags."""
     raw = storage.read_json(str(path))
     flags = [key for key, value in raw.items() if key.startswith("pooling_mode_") and value]
     modes = raw.get("pooling_mode", flags)
     mode = modes if isinstance(modes, str) else " + ".join(modes)
     mode = _POOLING_BY_FLAG.get(mode, mode)
-    require(mode in ("cls", "mean"), f"{path}: pooling {mode!r} is not supported, only cls or mean")
-    require(raw.get("include_prompt", True), f"{path}: include_prompt false is not supported")
+    require(
+        mode in ("cls", "mean", "last"),
+        f"{path}: pooling {mode!r} is not supported, only cls, mean or lasttoken",
+    )
     return mode
 
 

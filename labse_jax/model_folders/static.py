@@ -45,7 +45,7 @@ def static_model(
 def read_static(
     folder: Path, later_modules: list[str], prompt: str, usage: Usage, card: str
 ) -> Model:
-    """Reads a static model, with its embedding matrix memory-mapped.
+    """Reads a static model, with its embedding matrix memory-mapped unless it is quantised.
 
     Args:
         folder: The folder of the `StaticEmbedding` module.
@@ -58,13 +58,7 @@ def read_static(
         all(kind == "Normalize" for kind in later_modules),
         f"{folder}: after {MODULE_KIND}, only Normalize is supported",
     )
-    file = TensorFile(folder / WEIGHTS_FILE)
-    name = EMBEDDING_MATRIX if EMBEDDING_MATRIX in file.tensors else _MODEL2VEC_EMBEDDING_MATRIX
-    require(
-        set(file.tensors) == {name},
-        f"{folder}: a static model must hold one embedding matrix, not {', '.join(file.tensors)}",
-    )
-    embedding_matrix = file.tensors[name]
+    embedding_matrix = _read_embedding_matrix(TensorFile(folder / WEIGHTS_FILE))
     tokenizer = Tokenizer.read(str(folder / "tokenizer.json"), prompt, adds_special_tokens=False)
     require(
         tokenizer.size <= len(embedding_matrix),
@@ -73,3 +67,32 @@ def read_static(
     model = static_model(embedding_matrix, tokenizer, normalizes=bool(later_modules))
     stored = StoredWeights(model.params, hash_file_metadata(folder.glob("*.*")))
     return dataclasses.replace(model, card=card, usage=usage, stored=stored)
+
+
+def _read_embedding_matrix(file: TensorFile) -> np.ndarray:
+    """Reads a row for each token, undoing Model2Vec's two kinds of quantisation.
+
+    Its int8 rows have no stored scale, since that changes no cosine. In a quantised vocabulary,
+    tokens share rows: `mapping` has each token's row, and `weights` its length.
+    """
+    tensors = file.tensors | file.integer_tensors
+    name = EMBEDDING_MATRIX if EMBEDDING_MATRIX in tensors else _MODEL2VEC_EMBEDDING_MATRIX
+    require(
+        set(tensors) - {"mapping", "weights"} == {name} and tensors[name].ndim == 2,
+        f"{file.path}: a static model must hold one embedding matrix, not {', '.join(tensors)}",
+    )
+    if set(tensors) == set(file.tensors) == {name}:
+        return tensors[name]
+    rows = tensors[name].astype(np.float32)
+    if "mapping" in tensors:
+        mapping = tensors["mapping"]
+        require(
+            "mapping" in file.integer_tensors
+            and mapping.ndim == 1
+            and ((mapping >= 0) & (mapping < len(rows))).all(),
+            f"{file.path}: mapping must name a row of {name} for each token",
+        )
+        rows = rows[mapping]
+    if "weights" in tensors:
+        rows *= file.read("weights", len(rows))[:, None]
+    return rows

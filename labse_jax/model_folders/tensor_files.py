@@ -4,18 +4,25 @@ import json
 import struct
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 import safetensors
 import safetensors.numpy
 
+from labse_jax import storage
 from labse_jax.errors import UserError
 from labse_jax.sharding.layout import Params
 
 Tensors = dict[str, np.ndarray]
 
 _FLOAT_DTYPES = {"F32": np.float32, "F16": np.float16, "BF16": jnp.bfloat16, "F64": np.float64}
+_INTEGER_DTYPES = {
+    f"{kind.upper()}{8 * size}": np.dtype(f"<{kind}{size}")
+    for kind in "iu"
+    for size in (1, 2, 4, 8)
+}
 # Released checkpoints name the same tensors in several ways. Each is read under BERT's name.
 _NAME_ALIASES = {
     "LayerNorm.gamma": "LayerNorm.weight",
@@ -32,19 +39,19 @@ class TensorFile:
     Every method raises `UserError` if a tensor is missing or has another shape than expected.
 
     Attributes:
-        path: The file.
+        path: The file, or the JSON index of a checkpoint that is sharded over several files.
         tensors: Its floating-point tensors, as read-only views, under their canonical names.
+        integer_tensors: Likewise, those of integers. No method reads them.
     """
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        try:
-            # The library only validates the file here. It would copy a tensor whole to return it.
-            with safetensors.safe_open(path, "numpy"):
-                pass
-        except (safetensors.SafetensorError, OSError) as error:
-            raise UserError(f"{path}: damaged or missing weights ({error})") from None
-        self.tensors = _map_tensors(path)
+        self.tensors: Tensors = {}
+        self.integer_tensors: Tensors = {}
+        for shard in _shard_paths(path):
+            for name, tensor in _map_tensors(shard).items():
+                is_integer = np.issubdtype(tensor.dtype, np.integer)
+                (self.integer_tensors if is_integer else self.tensors)[name] = tensor
 
     def view(self, name: str, *shape: int) -> np.ndarray:
         """Returns a tensor in its stored dtype, without reading or copying it."""
@@ -72,24 +79,39 @@ class TensorFile:
         return {"scale": scale, "bias": self.read(f"{name}.bias", width)}
 
 
+def _shard_paths(path: Path) -> list[Path]:
+    """Lists the files beside it that an index names. A safetensors file is its own only shard."""
+    if path.suffix != ".json":
+        return [path]
+    names = set(storage.read_json(str(path))["weight_map"].values())
+    return [path.parent / Path(name).name for name in sorted(names)]
+
+
 def _map_tensors(path: Path) -> Tensors:
-    """Maps a file's float tensors. The format is a 64-bit header size, a JSON header, the data."""
+    """Maps a file's tensors. The format is a 64-bit header size, a JSON header, and the data."""
+    try:
+        # The library only validates the file here. It would copy a tensor whole to return it.
+        with safetensors.safe_open(path, "numpy"):
+            pass
+    except (safetensors.SafetensorError, OSError) as error:
+        raise UserError(f"{path}: damaged or missing weights ({error})") from None
+    dtypes: dict[str, Any] = {**_FLOAT_DTYPES, **_INTEGER_DTYPES}
     content = np.memmap(path, np.uint8, "r")
     (header_size,) = struct.unpack("<Q", content[:8].tobytes())
     header = json.loads(content[8 : 8 + header_size].tobytes())
     data = content[8 + header_size :]
     tensors = {}
     for name, entry in header.items():
-        if name != "__metadata__" and entry["dtype"] in _FLOAT_DTYPES:
+        if name != "__metadata__" and entry["dtype"] in dtypes:
             start, end = entry["data_offsets"]
-            values = np.asarray(data[start:end]).view(_FLOAT_DTYPES[entry["dtype"]])
+            values = np.asarray(data[start:end]).view(dtypes[entry["dtype"]])
             tensors[_canonical_name(name)] = values.reshape(entry["shape"])
     return tensors
 
 
 def _canonical_name(name: str) -> str:
-    """Converts a BERT or XLM-R tensor's name to the one that `transformers.BertModel` uses."""
-    name = name.removeprefix("bert.").removeprefix("roberta.")
+    """Converts a tensor's name to the one in a bare model, such as `transformers.BertModel`."""
+    name = name.removeprefix("bert.").removeprefix("roberta.").removeprefix("model.")
     for alias, canonical in _NAME_ALIASES.items():
         name = name.replace(alias, canonical)
     return name

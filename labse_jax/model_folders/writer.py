@@ -6,7 +6,9 @@ from typing import Any
 
 from labse_jax import __version__, storage
 from labse_jax.errors import require
-from labse_jax.model_folders import bert_tensors, hub, static
+from labse_jax.model_folders import hub, static
+from labse_jax.model_folders.architectures import bert
+from labse_jax.model_folders.architectures.registry import architecture_of
 from labse_jax.model_folders.meaning import LANGUAGE_MAP
 from labse_jax.model_folders.model import Model
 from labse_jax.model_folders.reader import FORMAT, FORMAT_FILE
@@ -46,7 +48,8 @@ def save_model(model: Model, path: str, replace: bool = False) -> None:
             json_files |= _static_configs(model)
         else:
             _write_transformer_weights(model, folder)
-            json_files["config.json"] = _transformer_config(model)
+            architecture = architecture_of(model.config)
+            json_files["config.json"] = architecture.config_entries(model.config, model.tokenizer)
             json_files |= _tokenizer_configs(model) | _module_configs(model)
         # As bytes, because Windows would change the line ends, and with them the fingerprint.
         (folder / "tokenizer.json").write_bytes(model.tokenizer.definition.encode())
@@ -59,11 +62,13 @@ def save_model(model: Model, path: str, replace: bool = False) -> None:
 def _write_transformer_weights(model: Model, folder: Path) -> None:
     """Writes the Transformer, each dense layer after pooling, and any MLM head or language map."""
     config, encoder = model.config, model.params["encoder"]
+    architecture = architecture_of(config)
     tensors = {
-        bert_tensors.EMBEDDING_MATRIX: model.params["table"],
-        **bert_tensors.body_tensors(encoder["body"], config),
+        architecture.EMBEDDING_MATRIX: model.params["table"],
+        **architecture.body_tensors(encoder["body"], config),
     }
-    if config.pooling == "cls" and config.head[:1] == (Projection(config.width),):
+    has_pooler = config.pooling == "cls" and config.head[:1] == (Projection(config.width),)
+    if has_pooler and not config.rotary:
         # That layer is exactly BERT's pooler, so a plain `transformers` model gets it too.
         tensors |= module_tensors("pooler.dense", encoder["head_0"])
     write_tensors(folder / hub.WEIGHTS_FILE, tensors)
@@ -75,7 +80,7 @@ def _write_transformer_weights(model: Model, folder: Path) -> None:
             dense = module_tensors("linear", encoder[f"head_{index}"])
             write_tensors(module_folder / hub.WEIGHTS_FILE, dense)
     if "mlm_head" in model.params:
-        write_tensors(folder / hub.MLM_HEAD_FILE, bert_tensors.mlm_head_tensors(model.params))
+        write_tensors(folder / hub.MLM_HEAD_FILE, bert.mlm_head_tensors(model.params))
     if LANGUAGE_MAP in model.params:
         language_map = module_tensors("linear", model.params[LANGUAGE_MAP])
         write_tensors(folder / hub.LANGUAGE_MAP_FILE, language_map)
@@ -98,41 +103,22 @@ def _static_configs(model: Model) -> _JsonFiles:
     }
 
 
-def _transformer_config(model: Model) -> dict[str, Any]:
-    """Builds the Hugging Face `config.json` of a BERT or an XLM-R model."""
-    config = model.config
-    is_xlm_roberta = config.position_offset > 0
-    return {
-        "architectures": ["XLMRobertaModel" if is_xlm_roberta else "BertModel"],
-        "model_type": "xlm-roberta" if is_xlm_roberta else "bert",
-        "vocab_size": config.vocab_size,
-        "hidden_size": config.width,
-        "num_hidden_layers": config.layers,
-        "num_attention_heads": config.heads,
-        "intermediate_size": config.feed_forward,
-        "hidden_act": "gelu",
-        "hidden_dropout_prob": config.dropout,
-        "attention_probs_dropout_prob": config.dropout,
-        "max_position_embeddings": config.max_positions + config.position_offset,
-        "type_vocab_size": config.token_types,
-        "layer_norm_eps": config.norm_epsilon,
-        "pad_token_id": model.tokenizer.pad_id,
-    }
-
-
 def _tokenizer_configs(model: Model) -> _JsonFiles:
     """Builds the files that give the special tokens, the length limit and the lowercasing."""
     tokenizer = model.tokenizer
+    special_ids = {
+        "pad_token": tokenizer.pad_id,
+        "unk_token": tokenizer.unknown_id,
+        "cls_token": tokenizer.start_id,
+        "sep_token": tokenizer.end_id,
+        "mask_token": tokenizer.mask_id,
+    }
     return {
         "tokenizer_config.json": {
             # The generic class takes tokenizer.json as it is; BERT's would rebuild parts of it.
             "tokenizer_class": "PreTrainedTokenizerFast",
             "model_max_length": model.max_length,
-            "pad_token": tokenizer.piece(tokenizer.pad_id),
-            "unk_token": tokenizer.piece(tokenizer.unknown_id),
-            "cls_token": tokenizer.piece(tokenizer.start_id),
-            "sep_token": tokenizer.piece(tokenizer.end_id),
-            "mask_token": tokenizer.piece(tokenizer.mask_id),
+            **{name: tokenizer.piece(index) for name, index in special_ids.items() if index >= 0},
         },
         "sentence_bert_config.json": {
             "max_seq_length": model.max_length,
@@ -166,6 +152,10 @@ def _module_configs(model: Model) -> _JsonFiles:
             "pooling_mode_mean_tokens": config.pooling == "mean",
         }
     }
+    if config.pooling == "last":
+        files["1_Pooling/config.json"]["pooling_mode_lasttoken"] = True
+    if not model.pools_prompt:
+        files["1_Pooling/config.json"]["include_prompt"] = False
     kinds = list(_FIRST_MODULES)
     inputs = config.width
     for index, layer in enumerate(config.head):

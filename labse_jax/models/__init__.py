@@ -1,4 +1,4 @@
-"""The neural networks, as Flax modules: a BERT sentence encoder and a translation Transformer.
+"""The neural networks, as Flax modules: sentence encoders and a translation Transformer.
 
 An array's name may end in its axes, one letter each, as in `x_GRLD`. Batches are packed, several
 sentences to a row (see `labse_jax.tokens.packing`).

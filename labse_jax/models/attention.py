@@ -1,21 +1,28 @@
 """Multi-head scaled dot-product attention (Vaswani et al., 2017) over packed rows.
 
-`jax.nn.dot_product_attention` is not used, because it has no dropout of the attention weights, and
-its fused kernel needs a GPU. The package's docstring explains the axis letters.
+It is written out, because `jax.nn.dot_product_attention` has no dropout of the attention weights,
+and its fused kernel needs a GPU. Where that kernel can run, it does. The package's docstring
+explains the axis letters.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from labse_jax.models import fused_attention
 from labse_jax.models.config import EncoderConfig
 from labse_jax.models.layers import Dense
 from labse_jax.models.matmul import mixed_precision_einsum
 
 ApplyDropout = Callable[[jax.Array], jax.Array]
+
+# A longer row attends with one block of queries at a time, so that memory grows with its length
+# and not with the square. Set by judgement: 12 heads then hold 50 MB of logits at 8,192 tokens.
+_MAX_WHOLE_LENGTH = 1024
+_MAX_BLOCK_QUERIES = 128
 
 
 class AttentionMemory(NamedTuple):
@@ -61,7 +68,11 @@ class SelfAttention(nn.Module):
             key = self._update_cache("key", key, step)
             value = self._update_cache("value", value, step)
         memory = AttentionMemory(key, value, mask_GRQL)
-        context = _attend(query, memory, config.dtype, weight_dropout).reshape(x_GRLD.shape)
+        if weight_dropout is None:
+            context = _attend_in_blocks(query, memory, config.dtype)
+        else:
+            context = _attend_unfused(query, memory, config.dtype, weight_dropout)
+        context = context.reshape(x_GRLD.shape)
         if output_indices_GS is not None:
             context = gather_tokens(context, output_indices_GS)
         return Dense(config.width, config.dtype, name="attention_out")(context)
@@ -90,7 +101,7 @@ class CrossAttention(nn.Module):
         groups, source_rows = source.key_GRHLK.shape[:2]
         query_GRQD = query.reshape(groups, source_rows, -1, config.width)
         (query_GRHQK,) = split_heads(query_GRQD, config.heads, projections=1)
-        context = _attend(query_GRHQK, source, config.dtype).reshape(x_GRLD.shape)
+        context = _attend_unfused(query_GRHQK, source, config.dtype).reshape(x_GRLD.shape)
         return Dense(config.width, config.dtype, name="cross_attention_out")(context)
 
 
@@ -115,7 +126,48 @@ def gather_tokens(x_GRLD: jax.Array, indices_GS: jax.Array) -> jax.Array:
     return jax.vmap(lambda x_TD, indices_S: x_TD[indices_S])(x_GTD, indices_GS)
 
 
-def _attend(
+def map_query_blocks(attend_block: Callable[[Any, int], jax.Array], length: int) -> jax.Array:
+    """Computes a row's attention whole, or if it is long, for one block of queries at a time.
+
+    The backward pass computes each block again (Rabe and Staats, 2021, "Self-attention Does Not
+    Need O(n^2) Memory").
+
+    Args:
+        attend_block: From the first query's index and their number, computes [G, R, Q, H, K].
+        length: The queries in a row.
+    """
+    if length <= _MAX_WHOLE_LENGTH:
+        return attend_block(0, length)
+    size = max(size for size in range(1, _MAX_BLOCK_QUERIES + 1) if length % size == 0)
+    one_block = jax.checkpoint(lambda first_query: attend_block(first_query, size))
+    blocks = jnp.moveaxis(jax.lax.map(one_block, jnp.arange(0, length, size)), 0, 2)
+    return blocks.reshape(*blocks.shape[:2], length, *blocks.shape[-2:])
+
+
+def _attend_in_blocks(query_GRHQK: jax.Array, memory: AttentionMemory, dtype: str) -> jax.Array:
+    """Computes `attend` in bounded memory."""
+
+    def attend_block(first_query: Any, queries: int) -> jax.Array:
+        query = jax.lax.dynamic_slice_in_dim(query_GRHQK, first_query, queries, axis=3)
+        mask_GRQL = jax.lax.dynamic_slice_in_dim(memory.mask_GRQL, first_query, queries, axis=2)
+        return attend(query, memory._replace(mask_GRQL=mask_GRQL), dtype)
+
+    return map_query_blocks(attend_block, query_GRHQK.shape[3])
+
+
+def attend(query_GRHQK: jax.Array, memory: AttentionMemory, dtype: str) -> jax.Array:
+    """Computes attention without dropout, as [G, R, Q, H, K], in a fused kernel if there is one."""
+    queries, head_size = query_GRHQK.shape[3:]
+    if not fused_attention.is_usable(dtype, queries, memory.key_GRHLK.shape[3], head_size):
+        return _attend_unfused(query_GRHQK, memory, dtype)
+    # A machine with a GPU may still compile for its CPU, or for a TPU.
+    return jax.lax.platform_dependent(
+        cuda=lambda: fused_attention.attend(query_GRHQK, *memory),
+        default=lambda: _attend_unfused(query_GRHQK, memory, dtype),
+    )
+
+
+def _attend_unfused(
     query_GRHQK: jax.Array,
     memory: AttentionMemory,
     dtype: str,

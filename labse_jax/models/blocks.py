@@ -74,8 +74,9 @@ class EncoderBlock(nn.Module):
         feed_forward = _in_scope_of(self, FeedForward(config))
         dropout = Dropout(config.dropout, self.train)
 
+        weight_dropout = dropout if dropout.is_active else None
         attended = attention(
-            x, mask_GRQL, weight_dropout=dropout, output_indices_GS=output_indices_GS
+            x, mask_GRQL, weight_dropout=weight_dropout, output_indices_GS=output_indices_GS
         )
         if output_indices_GS is not None:
             x = gather_tokens(x, output_indices_GS)

@@ -1,6 +1,6 @@
 """The hyperparameters that define an encoder's architecture."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from labse_jax.errors import require
@@ -20,8 +20,58 @@ class Normalize:
 
 
 @dataclass(frozen=True)
+class RotaryLayer:
+    """What may differ between the blocks of a rotary encoder.
+
+    Attributes:
+        theta: The base of the rotary position embedding's wavelengths.
+        window: How far a token attends to each side, or None for its whole sentence.
+        normalises_input: Whether a normalisation precedes the attention.
+    """
+
+    theta: float
+    window: int | None = None
+    normalises_input: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class RotaryConfig:
+    """The variant of `labse_jax.models.rotary` that an encoder has in place of BERT's layers.
+
+    Attributes:
+        model_type: The architecture's name in Hugging Face's `config.json`.
+        layers: An entry for each block, at least.
+        head_size: The width of one attention head.
+        key_value_heads: The heads of keys and values, each shared by some heads of queries.
+        activation: That of the feed-forward network's gate.
+        is_causal: Whether a token attends only to itself and to earlier ones.
+        has_rms_norm: Whether normalisations leave the mean in, unlike layer normalisation.
+        normalises_embeddings: Whether the token embeddings are normalised.
+        normalises_queries_and_keys: Whether those of each head are normalised.
+        normalises_outputs: Whether each sublayer's output is normalised too, before it is added.
+        embedding_scale: Multiplies the token embeddings.
+        query_scale: Multiplies the attention logits, besides the usual `1 / sqrt(head_size)`.
+        original_config: The text of `config.json`, whose other entries are written back unchanged.
+    """
+
+    model_type: str
+    layers: tuple[RotaryLayer, ...]
+    head_size: int
+    key_value_heads: int
+    activation: str
+    is_causal: bool = False
+    has_rms_norm: bool = False
+    normalises_embeddings: bool = False
+    normalises_queries_and_keys: bool = False
+    normalises_outputs: bool = False
+    embedding_scale: float = 1.0
+    query_scale: float = 1.0
+    original_config: str = field(default="{}", repr=False, compare=False)
+
+
+@dataclass(frozen=True)
 class EncoderConfig:
-    """The architecture of a BERT encoder, with its pooling and the layers after pooling.
+    """The architecture of an encoder, with its pooling and the layers after pooling.
 
     The defaults are BERT-base, as in LaBSE. With no Transformer layers, the model is a deep
     averaging network (Iyyer et al., 2015). A translation model uses one such config for both its
@@ -38,10 +88,12 @@ class EncoderConfig:
         token_types: The number of token type (segment) embeddings. Only the first is used.
         norm_epsilon: The epsilon of layer normalisation.
         dropout: The dropout rate in training.
-        pooling: Whether a sentence's vector is the first token's state, or the mean of all.
+        pooling: Whether a sentence's vector is the first token's state, the mean of all, or, in a
+            rotary encoder, the last token's.
         head: The layers that are applied to the pooled vector, in order.
         dtype: The precision of matrix multiplications' operands: float32, bfloat16 or int8.
         remat: Whether the backward pass recomputes each block's activations, to save memory.
+        rotary: If set, the layers are not BERT's, and have no position or token type embeddings.
     """
 
     vocab_size: int
@@ -54,10 +106,11 @@ class EncoderConfig:
     token_types: int = 2
     norm_epsilon: float = 1e-12
     dropout: float = 0.1
-    pooling: Literal["cls", "mean"] = "cls"
+    pooling: Literal["cls", "mean", "last"] = "cls"
     head: tuple[Projection | Normalize, ...] = ()
     dtype: str = "float32"
     remat: bool = False
+    rotary: RotaryConfig | None = None
 
     def __post_init__(self) -> None:
         for name in ("vocab_size", "width", "heads", "feed_forward", "max_positions"):
@@ -65,8 +118,18 @@ class EncoderConfig:
             require(isinstance(value, int) and value > 0, f"{name} must be a positive integer")
         require(isinstance(self.layers, int) and self.layers >= 0, "layers must be a count")
         require(self.layers or self.pooling == "mean", "without layers, pooling must be mean")
-        require(self.width % self.heads == 0, f"{self.heads} heads do not divide {self.width}")
-        require(self.pooling in ("cls", "mean"), f"pooling is cls or mean, not {self.pooling!r}")
+        if self.rotary:
+            shared = self.rotary.key_value_heads
+            require(self.layers, "a rotary encoder needs a layer")
+            require(
+                shared > 0 and self.heads % shared == 0,
+                f"{shared} heads of keys and values do not divide {self.heads} heads",
+            )
+        else:
+            require(self.width % self.heads == 0, f"{self.heads} heads do not divide {self.width}")
+            require(
+                self.pooling in ("cls", "mean"), f"pooling is cls or mean, not {self.pooling!r}"
+            )
         require(0 <= self.dropout < 1, f"dropout must be from 0 to below 1, not {self.dropout}")
 
     @property

@@ -20,9 +20,14 @@ class Dropout(nn.Module):
     rate: float
     train: bool
 
+    @property
+    def is_active(self) -> bool:
+        """Whether anything is dropped."""
+        return self.train and self.rate > 0
+
     def __call__(self, x: jax.Array) -> jax.Array:
         """Zeroes random elements and scales the others up. Each call draws a new mask."""
-        if not self.train or self.rate == 0:
+        if not self.is_active:
             return x
         is_kept = hashed_mask(self.make_rng("dropout"), 1 - self.rate, x.shape)
         return jnp.where(is_kept, x / (1 - self.rate), 0)

@@ -1,4 +1,4 @@
-"""The BERT sentence encoder (Devlin et al., 2019), over packed rows.
+"""The sentence encoder over packed rows, with the layers of BERT (Devlin et al., 2019) or others.
 
 The embedding matrix is not a parameter of these modules. Callers look the token embeddings up and
 pass them in, because training shards the matrix over devices and inference leaves it on disk.
@@ -15,6 +15,7 @@ from labse_jax.models.blocks import EncoderBlock
 from labse_jax.models.config import EncoderConfig, Projection
 from labse_jax.models.dropout import Dropout
 from labse_jax.models.layers import Dense, gelu, layer_norm, weight_initializer
+from labse_jax.models.rotary import RotaryBody
 from labse_jax.models.unit_vectors import unit_length
 from labse_jax.sharding.layout import Params
 from labse_jax.tokens.packing import Packed
@@ -62,8 +63,13 @@ class BertBody(nn.Module):
         return x
 
 
+def body_class(config: EncoderConfig) -> type[BertBody | RotaryBody]:
+    """Returns the module that computes this architecture's hidden states."""
+    return RotaryBody if config.rotary else BertBody
+
+
 class EncoderModule(nn.Module):
-    """The sentence encoder: `BertBody`, pooling, and the layers of `config.head`."""
+    """The sentence encoder: the Transformer, pooling, and the layers of `config.head`."""
 
     config: EncoderConfig
     train: bool = False
@@ -71,12 +77,20 @@ class EncoderModule(nn.Module):
     @nn.compact
     def __call__(self, token_embeddings_GRLD: jax.Array, rows: Packed) -> jax.Array:
         """Computes [G, S, dimension] sentence embeddings. Those of empty slots mean nothing."""
-        body = BertBody(self.config, self.train, name="body")
-        if self.config.pooling == "cls":
-            x = body(token_embeddings_GRLD, rows, rows.starts)
-        else:
-            x = jax.vmap(mean_pool)(body(token_embeddings_GRLD, rows), rows)
+        body = body_class(self.config)(self.config, self.train, name="body")
+        x = body(token_embeddings_GRLD, rows, pooled_indices(self.config, rows))
+        if self.config.pooling == "mean":
+            x = jax.vmap(mean_pool)(x, rows)
         return apply_head(self.config, x)
+
+
+def pooled_indices(config: EncoderConfig, rows: Packed) -> jax.Array | None:
+    """Returns [G, S], the flat index of the token that stands for each sentence, if one does."""
+    if config.pooling == "mean":
+        return None
+    if config.pooling == "cls":
+        return rows.starts
+    return rows.starts + jax.vmap(_sentence_lengths)(rows) - 1
 
 
 def apply_head(config: EncoderConfig, x: jax.Array) -> jax.Array:
@@ -108,8 +122,13 @@ def mean_pool(x_RLD: jax.Array, rows: Packed) -> jax.Array:
     segment_ids = rows.segments.reshape(-1)
     segment_count = rows.starts.shape[0] + 1  # Segment 0 is the padding.
     sums = jax.ops.segment_sum(x_RLD.reshape(segment_ids.size, -1), segment_ids, segment_count)
-    lengths = jnp.bincount(segment_ids, length=segment_count)
-    return (sums / jnp.maximum(lengths, 1)[:, None])[1:]
+    return sums[1:] / _sentence_lengths(rows)[:, None]
+
+
+def _sentence_lengths(rows: Packed) -> jax.Array:
+    """Counts the tokens in each slot of one group, giving [S]. An unused slot counts as 1."""
+    counts = jnp.bincount(rows.segments.reshape(-1), length=rows.starts.shape[0] + 1)
+    return jnp.maximum(counts[1:], 1)
 
 
 def one_token_batch() -> Packed:

@@ -21,17 +21,20 @@ class Dense(nn.Module):
     Attributes:
         features: The number of outputs.
         dtype: The precision of the matrix multiplication's operands.
+        has_bias: Whether there is a bias.
     """
 
     features: int
     dtype: str = "float32"
+    has_bias: bool = True
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         """Maps [..., inputs] to [..., features]."""
         y_TO = self._multiply_by_kernel(x.reshape(-1, x.shape[-1]))
-        bias = self.param("bias", nn.initializers.zeros, (self.features,))
-        return (y_TO + bias).reshape(*x.shape[:-1], self.features)
+        if self.has_bias:
+            y_TO += self.param("bias", nn.initializers.zeros, (self.features,))
+        return y_TO.reshape(*x.shape[:-1], self.features)
 
     def _multiply_by_kernel(self, x_TI: jax.Array) -> jax.Array:
         kernel_OI: jax.Array | None = self.get_variable("params", "transposed_kernel")

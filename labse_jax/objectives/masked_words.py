@@ -16,7 +16,7 @@ import jax.numpy as jnp
 
 from labse_jax.losses.masked_lm import chunked_cross_entropy
 from labse_jax.models.config import EncoderConfig
-from labse_jax.models.encoder import BertBody, MaskedLMHead, init_params
+from labse_jax.models.encoder import MaskedLMHead, body_class, init_params
 from labse_jax.models.matmul import mixed_precision_einsum
 from labse_jax.objectives.embedding import dropout_rngs, packed_spec
 from labse_jax.sharding.layout import Layout, Params
@@ -71,7 +71,7 @@ class MaskedWords:
             (params["encoder"]["body"], params["mlm_head"])
         )
         token_embeddings = look_up(layout, params["table"], rows.tokens, config.dtype)
-        states = BertBody(config, train=key is not None).apply(
+        states = body_class(config)(config, train=key is not None).apply(
             {"params": body_params}, token_embeddings, rows, rows.starts, rngs=dropout_rngs(key)
         )
         states = jax.lax.with_sharding_constraint(states, layout.by_group)

@@ -61,8 +61,8 @@ class Tokenizer:
         prompt: Text that is put before every input.
         lowercase: Whether text is lowercased first.
         exact: Whether the repair is off, so that ids equal those of the `tokenizers` library.
-        adds_special_tokens: Whether a sequence has a start and an end token, such as `[CLS]` and
-            `[SEP]`. A static model's has neither, and its vocabulary may lack all special tokens.
+        adds_special_tokens: Whether a sequence has a start token such as `[CLS]`, an end token such
+            as `[SEP]`, or both. A static model's has neither.
         size: The number of subwords.
         start_id, end_id, pad_id, unknown_id, mask_id: The special tokens' ids, or -1 for none.
         is_robust: Whether it has `robust_pre_tokenizer`, as vocabularies learnt by labse-jax do.
@@ -86,11 +86,16 @@ class Tokenizer:
         self._backend.no_padding()
         self._backend.no_truncation()
         self.start_id, self.end_id = self._find_start_and_end_ids()
-        self.pad_id = self._find_special_id("[PAD]", "<pad>")
+        self.pad_id = self._find_special_id("[PAD]", "<pad>", "<|endoftext|>")
+        if self.pad_id < 0:
+            # Padding is masked out, so any token can stand for it.
+            self.pad_id = max(self.start_id, self.end_id)
         self.unknown_id = self._find_special_id("[UNK]", "<unk>")
         self.mask_id = self._find_special_id("[MASK]", "<mask>")
         self.size: int = self._backend.get_vocab_size()
         self._is_wordpiece = isinstance(self._backend.model, tokenizers.models.WordPiece)
+        if self._is_wordpiece and adds_special_tokens and self.unknown_id < 0:
+            raise UserError("it has no [UNK] or <unk> token")
         self.is_robust = self._is_wordpiece and _UNKNOWN_RUN_GROUP in str(
             self._backend.pre_tokenizer
         )
@@ -144,8 +149,29 @@ class Tokenizer:
 
     @property
     def special_ids(self) -> tuple[int, ...]:
-        """The ids of the padding, unknown, start, end and mask tokens, in that order."""
-        return self.pad_id, self.unknown_id, self.start_id, self.end_id, self.mask_id
+        """The ids of the padding, unknown, start, end and mask tokens, as far as they exist."""
+        ids = self.pad_id, self.unknown_id, self.start_id, self.end_id, self.mask_id
+        return tuple(index for index in ids if index >= 0)
+
+    @property
+    def prefix(self) -> list[int]:
+        """The ids before every text: the start token's, if there is one."""
+        return [self.start_id] if self.start_id >= 0 else []
+
+    @property
+    def suffix(self) -> list[int]:
+        """The ids after every text: the end token's, if there is one."""
+        return [self.end_id] if self.end_id >= 0 else []
+
+    def without_spare_tokens(self, size: int) -> "Tokenizer":
+        """Drops the special tokens from id `size` on, such as Gemma's for images."""
+        definition = self.parse_definition()
+        definition["added_tokens"] = [
+            token
+            for token in definition["added_tokens"]
+            if token["id"] < size or not token["special"]
+        ]
+        return Tokenizer(json.dumps(definition), self.prompt, self.lowercase)
 
     def piece(self, index: int) -> str:
         """Returns the subword with this id."""
@@ -195,8 +221,7 @@ class Tokenizer:
         Returns:
             The sequences, and whether each text was truncated.
         """
-        start = [self.start_id] if self.adds_special_tokens else []
-        end = [self.end_id] if self.adds_special_tokens else []
+        start, end = self.prefix, self.suffix
         max_text_tokens = max_length - len(start) - len(end)
         text_ids = self.first_ids(texts, max_text_tokens + 1)
         sequences = [start + ids[:max_text_tokens] + end for ids in text_ids]
@@ -220,19 +245,20 @@ class Tokenizer:
         if not self.adds_special_tokens:
             return -1, -1
         ids = self._backend.encode("").ids
-        if len(ids) != 2:
-            raise UserError("it does not put one token before and one after a sentence")
-        return ids[0], ids[1]
+        if len(ids) == 2:
+            return ids[0], ids[1]
+        if len(ids) != 1:
+            raise UserError("it must put one token before a sentence, one after it, or both")
+        comes_first = self._backend.encode("a").special_tokens_mask[0]
+        return (ids[0], -1) if comes_first else (-1, ids[0])
 
     def _find_special_id(self, *spellings: str) -> int:
-        """Returns the id of the first spelling in the vocabulary, or -1 if none is needed."""
+        """Returns the id of the first spelling in the vocabulary, or else -1."""
         for spelling in spellings:
             token_id = self._backend.token_to_id(spelling)
             if token_id is not None:
                 return int(token_id)
-        if not self.adds_special_tokens:
-            return -1
-        raise UserError(f"it has no {' or '.join(spellings)} token")
+        return -1
 
     def _preprocess(self, text: str) -> str:
         """Composes letters unless the repair is off, and lowercases if the model wants that."""

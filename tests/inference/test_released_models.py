@@ -18,6 +18,7 @@ LABSE = "sentence-transformers/LaBSE"
 MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 XLMR = "FacebookAI/xlm-roberta-base"
 MBERT = "google-bert/bert-base-multilingual-cased"
+GRANITE = "ibm-granite/granite-embedding-97m-multilingual-r2"
 AWKWARD = [
     "",
     "  spaces\taround  ",
@@ -36,19 +37,20 @@ def _free_memory():
 
 
 def download(name):
-    """Downloads a model, and skips the test if LaBSE is not available."""
+    """Downloads a model, and skips the test if LaBSE or Granite is not available."""
     try:
         return hub.locate(str(name))
     except UserError as error:
-        if name != LABSE:
+        if name not in (LABSE, GRANITE):
             raise
-        pytest.skip(f"not every mirror of the hub has LaBSE: {error}")
+        pytest.skip(f"not every mirror of the hub has {name}: {error}")
 
 
 def load_peer(name):
     from sentence_transformers import SentenceTransformer
 
-    return SentenceTransformer(str(download(name)), device="cpu")
+    # Granite is stored in bfloat16, in which the peer would otherwise compute.
+    return SentenceTransformer(str(download(name)), device="cpu", model_kwargs={"dtype": "float32"})
 
 
 def assert_same_as_peer(name, texts, id_texts=()):
@@ -65,7 +67,9 @@ def assert_same_as_peer(name, texts, id_texts=()):
     np.testing.assert_allclose(encoder.encode(texts[-1]), ours[-1], atol=1e-4)
 
 
-@pytest.mark.parametrize("name", [LABSE, XLMR, MINILM, pytest.param(MBERT, marks=pytest.mark.long)])
+@pytest.mark.parametrize(
+    "name", [LABSE, XLMR, MINILM, GRANITE, pytest.param(MBERT, marks=pytest.mark.long)]
+)
 def test_ids_and_vectors_in_all_tatoeba_languages(name, public_data):
     sets = tatoeba.read(str(public_data / "tatoeba"))
     assert len(sets) == 112

@@ -136,8 +136,8 @@ def test_unreadable_lines_are_counted(encoder, caplog):
 def test_the_docstring_example_runs(method, model_folder, tmp_path, monkeypatch):
     locate = hub.locate
 
-    def locate_tiny_for_default(name):
-        return model_folder if name == hub.DEFAULT_MODEL else locate(name)
+    def locate_tiny_for_default(name, **options):
+        return model_folder if name == hub.DEFAULT_MODEL else locate(name, **options)
 
     monkeypatch.setattr(hub, "locate", locate_tiny_for_default)
     monkeypatch.chdir(tmp_path)

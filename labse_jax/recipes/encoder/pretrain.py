@@ -63,6 +63,10 @@ def plan_stacking_stages(
     """
     require_length("Pretraining.length", settings.length, config)
     require(config.layers, "a model without Transformer layers cannot be pretrained")
+    require(
+        not (config.rotary and config.rotary.is_causal),
+        "masked language modelling needs a bidirectional --init; set Run.stages = ['rank']",
+    )
     rows = context.replica_batch_size("Pretraining.batch_size", settings.batch_size)
     max_masked = min(settings.max_masked, math.ceil(settings.mask_rate * settings.length))
     shape = MaskedShape(rows, settings.length, max_masked)
@@ -99,6 +103,10 @@ class Pretrainer:
         groups: Sequence[PreparedGroup],
     ) -> None:
         """Plans the stages that end in the architecture `config`. No shard is read yet."""
+        require(
+            min(tokenizer.start_id, tokenizer.end_id, tokenizer.mask_id) >= 0,
+            "pretraining needs a vocabulary with a start, an end and a mask token",
+        )
         self._context = context
         self._settings = settings
         self._tokenizer = tokenizer

@@ -225,5 +225,8 @@ def _export_model(
         weights["table"] = embeddings
     else:
         weights = from_devices(params, text.config.vocab_size)
-    max_length = start.max_length if start else text.config.max_positions
-    return Model(text.config, weights, text.tokenizer, max_length)
+    if start is None:
+        return Model(text.config, weights, text.tokenizer, text.config.max_positions)
+    return Model(
+        text.config, weights, text.tokenizer, start.max_length, pools_prompt=start.pools_prompt
+    )

@@ -1,11 +1,15 @@
-"""Converts between our parameter tree and the tensors of a Hugging Face BERT checkpoint."""
+"""BERT (Devlin et al., 2019), which LaBSE is, and XLM-R (Conneau et al., 2020)."""
+
+from typing import Any
 
 import numpy as np
 
+from labse_jax.model_folders.architectures.config_file import ConfigFile
 from labse_jax.model_folders.tensor_files import TensorFile, Tensors, module_tensors
 from labse_jax.model_folders.weights import release_pages
 from labse_jax.models.config import EncoderConfig
 from labse_jax.sharding.layout import Params
+from labse_jax.tokens.tokenizer import Tokenizer
 
 EMBEDDING_MATRIX = "embeddings.word_embeddings.weight"
 _POSITIONS = "embeddings.position_embeddings.weight"
@@ -25,6 +29,47 @@ _BLOCK_MODULES = {
     "contract": "output.dense",
     "output_norm": "output.LayerNorm",
 }
+
+
+def read_config(file: ConfigFile) -> EncoderConfig:
+    """Converts `config.json`. A missing entry has the default of `transformers`."""
+    entries, sizes = file.entries, file.sizes()
+    file.choice("hidden_act", "gelu", "gelu")
+    file.choice("position_embedding_type", "absolute", "absolute")
+    file.choice("is_decoder", False, False)
+    # XLM-R numbers its positions from the id after the padding token's.
+    is_xlm_roberta = entries["model_type"] == "xlm-roberta"
+    position_offset = entries.get("pad_token_id", 1) + 1 if is_xlm_roberta else 0
+    sizes["max_positions"] -= position_offset
+    return EncoderConfig(
+        **sizes,
+        position_offset=position_offset,
+        token_types=entries.get("type_vocab_size", 2),
+        norm_epsilon=entries.get("layer_norm_eps", 1e-12),
+        dropout=entries.get("hidden_dropout_prob", 0.1),
+        pooling="mean",
+    )
+
+
+def config_entries(config: EncoderConfig, tokenizer: Tokenizer) -> dict[str, Any]:
+    """Builds the `config.json` of a BERT or an XLM-R model."""
+    is_xlm_roberta = config.position_offset > 0
+    return {
+        "architectures": ["XLMRobertaModel" if is_xlm_roberta else "BertModel"],
+        "model_type": "xlm-roberta" if is_xlm_roberta else "bert",
+        "vocab_size": config.vocab_size,
+        "hidden_size": config.width,
+        "num_hidden_layers": config.layers,
+        "num_attention_heads": config.heads,
+        "intermediate_size": config.feed_forward,
+        "hidden_act": "gelu",
+        "hidden_dropout_prob": config.dropout,
+        "attention_probs_dropout_prob": config.dropout,
+        "max_position_embeddings": config.max_positions + config.position_offset,
+        "type_vocab_size": config.token_types,
+        "layer_norm_eps": config.norm_epsilon,
+        "pad_token_id": tokenizer.pad_id,
+    }
 
 
 def read_body(file: TensorFile, config: EncoderConfig) -> Params:
