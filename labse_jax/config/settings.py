@@ -47,6 +47,9 @@ class Run:
         evaluate_every: Steps between evaluations on held-out text.
         checkpoint_every: Steps between checkpoints.
         profile_step: The step of each stage to trace for TensorBoard's profiler.
+        deterministic: Whether a GPU uses only operations that repeat bit for bit, which are slower.
+        auto_size: Whether the sizes and rates of fine-tuning, or of ranking from `init`, follow the
+            text and the devices. A value that the user has set stays.
     """
 
     stages: tuple[StageName, ...] = ("pretrain", "rank")
@@ -59,6 +62,8 @@ class Run:
     evaluate_every: Count = 1000
     checkpoint_every: Count = 1000
     profile_step: Count | None = None
+    deterministic: bool = False
+    auto_size: bool = False
 
 
 @dataclass(frozen=True)

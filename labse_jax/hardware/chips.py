@@ -1,4 +1,4 @@
-"""Cloud TPU slices: their chips' published limits, and devices to compile for without a TPU."""
+"""The published limits of TPUs and GPUs, and TPU slices to compile for without a TPU."""
 
 import importlib.util
 import os
@@ -100,13 +100,24 @@ CHIPS = {
         link_bytes_per_second=90e9,
     ),
 }
+# NVIDIA's peak bfloat16 FLOPs a second without sparsity, by a pattern of `device.device_kind`.
+_GPU_FLOPS = {
+    r"\bA100\b": 312e12,
+    r"\bH100 PCIe\b": 756e12,
+    r"\bH100 80GB HBM3\b|\bH200$": 989e12,
+    r"\bL4$": 121e12,
+    r"\bL40S$": 362e12,
+}
 
 
 def peak_flops(device: Any) -> float | None:
-    """Returns a JAX device's peak bfloat16 FLOPs a second, or None if it is not in `CHIPS`."""
+    """Returns a JAX device's peak bfloat16 FLOPs a second, or None if that is not known."""
     for chip in CHIPS.values():
         if device.device_kind in chip.device_kinds:
             return chip.bfloat16_flops / chip.devices
+    for pattern, flops in _GPU_FLOPS.items():
+        if re.search(pattern, device.device_kind):
+            return flops
     return None
 
 

@@ -65,6 +65,15 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
+def encoding_processes() -> int:
+    """Chooses how many local Beam processes encode text.
+
+    On a CPU each uses every core, so a second one only fills the first one's pauses. A TPU serves
+    one process at a time, and on a GPU the first would reserve most of the memory.
+    """
+    return 2 if jax.default_backend() == "cpu" else 1
+
+
 def processor_identity() -> list[str]:
     """Lists strings that identify the kind of CPU: its model, cache size and instruction sets."""
     fields = ("vendor_id|CPU implementer", "cpu family", "model|CPU part", "cache size")

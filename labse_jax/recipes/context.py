@@ -161,7 +161,9 @@ class Context:
         intervals = Intervals(
             run.log_every, run.evaluate_every, run.checkpoint_every, run.profile_step
         )
-        return train(stage, initialize, self.layout, self.workdir, intervals, run.seed)
+        return train(
+            stage, initialize, self.layout, self.workdir, intervals, run.seed, run.deterministic
+        )
 
 
 def _pad_rows(matrix: np.ndarray) -> np.ndarray:

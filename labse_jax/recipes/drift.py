@@ -30,6 +30,11 @@ _OTHER_LANGUAGES = "other languages"
 log = logging.getLogger(__name__)
 
 
+def usual_learning_rate(start: Model) -> float:
+    """Returns the peak learning rate for training all layers of a large trained model."""
+    return _MASKED_LM_RATE if start.is_only_pretrained else _ENCODER_RATE
+
+
 def with_safe_rates(settings: Settings, start: Model, shipped: Collection[str]) -> Settings:
     """Lowers the learning rates of a shipped gin file, which would erase a large trained model.
 
@@ -40,7 +45,7 @@ def with_safe_rates(settings: Settings, start: Model, shipped: Collection[str]) 
     """
     if start.config.width <= _SMALL_WIDTH:
         return settings
-    rate = _MASKED_LM_RATE if "mlm_bias" in start.params else _ENCODER_RATE
+    rate = usual_learning_rate(start)
     safe: dict[str, Any] = {}
     if settings.ranking.learning_rate > _MAX_SAFE_LEARNING_RATE:
         safe["Ranking.learning_rate"] = rate
@@ -107,8 +112,7 @@ def _warn_of_regressions(
 ) -> None:
     """Warns if untrained languages drifted far, or if held-out accuracy fell on any pair."""
     # A model that has only been pretrained has no sentence embeddings worth keeping.
-    is_only_pretrained = "mlm_bias" in start.params
-    if other_languages_cosine < _MIN_HARMLESS_COSINE and not is_only_pretrained:
+    if other_languages_cosine < _MIN_HARMLESS_COSINE and not start.is_only_pretrained:
         log.warning(
             "In other languages the new embeddings have a cosine of only %.2f to the old: embed "
             "stored text again, and check those languages with `eval`",

@@ -21,6 +21,7 @@ from labse_jax.recipes.held_out import PairSample, read_validation_sample
 from labse_jax.recipes.model_card import format_model_card
 from labse_jax.recipes.outcome import Outcome
 from labse_jax.recipes.registry import load_starting_model, select_recipe
+from labse_jax.recipes.sizing import with_automatic_sizes
 from labse_jax.recipes.workdir import RESULTS, RESULTS_FORMAT, open_workdir
 from labse_jax.sharding import hosts
 from labse_jax.sharding.layout import Layout
@@ -58,8 +59,6 @@ def run_training(
     keep_compiled_programs()
     layout = Layout.create(settings.run.model_shards)
     start = load_starting_model(settings.run)
-    if isinstance(start, Model):
-        settings = with_safe_rates(settings, start, config["shipped"])
     width = start.config.width if start else settings.encoder.width
     if width >= _LARGE_MODEL_WIDTH:
         return_large_buffers()
@@ -73,6 +72,10 @@ def run_training(
         beam=beam,
         validation=validation,
     )
+    if isinstance(start, Model):
+        settings = with_safe_rates(settings, start, config["shipped"])
+        settings = with_automatic_sizes(settings, context, start, config["shipped"])
+        context = dataclasses.replace(context, run=settings.run, corpus=settings.corpus)
     recipe, recipe_settings = select_recipe(settings)
     recipe.check(context, recipe_settings, start)
     with open_workdir(workdir, settings, config, groups, start, layout):

@@ -38,7 +38,7 @@ _CHANGEABLE_SETTINGS = frozenset(
     Pretraining.steps Ranking.steps Ranking.chunk_size Finetuning.epochs Run.profile_step
     Disentangling.max_epochs Disentangling.cache Translation.steps Translation.selected
     Translation.selected_steps Translation.trusted_steps
-    Translation.trusted_learning_rate Ranking.miner Corpus.validation
+    Translation.trusted_learning_rate Ranking.miner Corpus.validation Run.deterministic
     """.split()
 )
 
@@ -57,6 +57,12 @@ def read_saved_config(workdir: str) -> dict[str, Any] | None:
     """Reads the gin config that a run was started with, or returns None if there is no run yet."""
     record = read_record(workdir)
     return record["config"] if record else None
+
+
+def read_settings_in_progress(workdir: str) -> dict[str, Any] | None:
+    """Reads a run's recorded settings, or returns None if nothing has been made with them yet."""
+    record = read_record(workdir)
+    return record["settings"] if record and _has_progress(workdir) else None
 
 
 @contextlib.contextmanager

@@ -36,6 +36,8 @@ def _exit_with_parent(parent: int) -> None:
 
 def main() -> None:
     """Runs Beam's worker, with its logging switched off."""
+    # Otherwise, the first worker to use a GPU would reserve three quarters of its memory.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     # Ctrl-C reaches every process, and the parent handles it for all.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, args=(int(sys.argv[1]),), daemon=True).start()

@@ -71,6 +71,7 @@ def train(
     workdir: str,
     intervals: Intervals,
     seed: int,
+    is_deterministic: bool = False,
 ) -> tuple[Params, Position]:
     """Trains a stage to its end, resuming from its newest checkpoint if it has one.
 
@@ -81,6 +82,7 @@ def train(
         workdir: The folder for checkpoints and metrics.
         intervals: When to log, evaluate and save.
         seed: The seed of dropout.
+        is_deterministic: Whether a GPU must repeat a step bit for bit.
 
     Returns:
         The best parameters if the stage has `best`, or else the last; and the stream's position.
@@ -105,7 +107,7 @@ def train(
         if steps_done > 0:
             log.info("%s: resuming from step %d", stage.name, steps_done)
 
-        run_step = compiled_step(stage.objective, optimizer, layout, seed)
+        run_step = compiled_step(stage.objective, optimizer, layout, seed, is_deterministic)
         metrics_log = MetricsLog(workdir, stage.name, steps_done)
         stack.callback(metrics_log.close)
         if steps_done == 0 and stage.best and stage.best.from_start:

@@ -10,6 +10,13 @@ import optax
 from labse_jax.sharding.layout import Layout, Params
 from labse_jax.training.interfaces import HasOwnGradients, Objective
 
+# Without the second option, a deterministic scatter, such as the embedding matrix's gradient,
+# becomes a loop over its tokens.
+_DETERMINISTIC_OPTIONS: dict[str, str | bool] = {
+    "xla_gpu_deterministic_ops": True,
+    "xla_gpu_enable_scatter_determinism_expander": True,
+}
+
 
 class State(NamedTuple):
     """The training state. Checkpoints store it under these names."""
@@ -79,13 +86,21 @@ def train_step(
 
 
 def compiled_step(
-    objective: Objective, optimizer: optax.GradientTransformation, layout: Layout, seed: int
+    objective: Objective,
+    optimizer: optax.GradientTransformation,
+    layout: Layout,
+    seed: int,
+    is_deterministic: bool = False,
 ) -> Any:
-    """Jits `train_step` as a sharded function of `(state, frozen, batch)` that donates `state`."""
+    """Jits `train_step` as a sharded function of `(state, frozen, batch)` that donates `state`.
+
+    With `is_deterministic`, a GPU adds in a fixed order, as CPUs and TPUs always do.
+    """
     shardings = layout.shardings(state_spec(objective, optimizer, layout))
     return jax.jit(
         functools.partial(train_step, objective, optimizer, seed),
         in_shardings=(shardings, None, layout.by_group),
         out_shardings=(shardings, layout.replicated),
         donate_argnums=0,
+        compiler_options=_DETERMINISTIC_OPTIONS if is_deterministic else None,
     )

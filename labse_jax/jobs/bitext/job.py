@@ -12,14 +12,12 @@ from labse_jax import storage
 from labse_jax.formats.pair_output import PairOutput, output_paths
 from labse_jax.formats.reading import Reading
 from labse_jax.formats.rows import OutputColumns, ScoredPair
+from labse_jax.hardware.processors import encoding_processes
 from labse_jax.jobs.bitext.options import Facts, OutputOptions, WorkOptions, WrittenPairs
 from labse_jax.jobs.bitext.report import ScoreReport, write_report
 from labse_jax.jobs.bitext.text_tasks import EncoderSpec
 from labse_jax.tasks.scratch import scratch_folder
 from labse_jax.tasks.stages import Stage, run_once, run_stages
-
-# Each process uses every core and device, so more would only take memory.
-_BEAM_PROCESSES = 2
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +43,7 @@ class Workspace:
 
     def run(self, stages: Sequence[Stage]) -> None:
         """Runs the unfinished tasks of each stage, here or on Beam as the options say."""
-        run_stages(stages, self.options.runner(_BEAM_PROCESSES))
+        run_stages(stages, self.options.runner(encoding_processes()))
 
     def run_here(self, stages: Sequence[Stage]) -> None:
         """Runs tasks silently in this process, for work that is quicker than starting Beam."""
@@ -121,7 +119,7 @@ def start_job(
     if not storage.is_stream(outputs[0]):
         report, default_folder = report or f"{outputs[0]}.report.html", f"{outputs[0]}.work"
     storage.require_writable(filter(None, (*outputs, report, *more_outputs)), inputs)
-    if beam := work_options.runner(_BEAM_PROCESSES):
+    if beam := work_options.runner():
         model = work_options.model
         local_model = model if isinstance(model, str) and os.path.exists(model) else None
         beam.check(*filter(None, (work_options.workdir or default_folder, local_model)))

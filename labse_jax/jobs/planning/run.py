@@ -3,7 +3,7 @@
 import itertools
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,8 +14,10 @@ from labse_jax.config.settings import SECTION_OF_STAGE, Settings
 from labse_jax.data.dependencies import require_tensorflow
 from labse_jax.hardware.chips import GIB, Slice
 from labse_jax.jobs.planning.options import Plan, PlanOptions
+from labse_jax.model_folders.model import Model
 from labse_jax.recipes.context import Context, StagePlan
 from labse_jax.recipes.registry import load_starting_model, select_recipe
+from labse_jax.recipes.sizing import with_automatic_sizes
 from labse_jax.sharding import compiled as programs
 from labse_jax.sharding.layout import Layout
 from labse_jax.training.flops import model_flops
@@ -35,8 +37,8 @@ def plan(options: PlanOptions) -> Plan:
     require_tensorflow("planning a training run")
     tpu = Slice.parse(options.tpu)
     overrides = {"Run.init": options.init} if options.init else {}
-    settings, _ = load_settings(options.gin_file, options.gin_bindings, overrides)
-    return Planner(settings, tpu).report()
+    settings, config = load_settings(options.gin_file, options.gin_bindings, overrides)
+    return Planner(settings, tpu, config["shipped"]).report()
 
 
 @dataclass(frozen=True)
@@ -57,14 +59,20 @@ class Compilation:
 class Planner:
     """Compiles the stages of a run ahead of time, for the compile-only devices of a slice."""
 
-    def __init__(self, settings: Settings, tpu: Slice) -> None:
-        """Builds the slice's mesh, and loads the starting model. "auto" precision is bfloat16."""
+    def __init__(self, settings: Settings, tpu: Slice, shipped: Collection[str] = ()) -> None:
+        """Builds the slice's mesh, and loads the starting model. "auto" precision is bfloat16.
+
+        `shipped` has the gin names that the user has not set, which `Run.auto_size` may change.
+        """
         if settings.run.precision == "auto":
             settings = settings.changed({"Run.precision": "bfloat16"})
-        self._settings = settings
         self._tpu = tpu
         self._start = load_starting_model(settings.run)
         self._layout = Layout.create(settings.run.model_shards, tpu.compile_only_devices())
+        if isinstance(self._start, Model):
+            context = Context.from_settings(settings, self._layout)
+            settings = with_automatic_sizes(settings, context, self._start, shipped)
+        self._settings = settings
         self._device_bytes = tpu.chip.memory_bytes // tpu.chip.devices
 
     def report(self) -> Plan:

@@ -127,7 +127,7 @@ def _warn_if_languages_lack_room(languages: int, distinct_words: int, limit: int
     if languages > 1 and distinct_words > limit:
         log.warning(
             "The languages have %s distinct words, but share %s new subwords; "
-            "raise Finetuning.new_pieces, as finetune_many.gin does",
+            "raise Finetuning.new_pieces",
             f"{distinct_words:,}",
             f"{limit:,}",
         )
