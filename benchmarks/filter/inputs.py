@@ -14,13 +14,12 @@ from benchmarks.filter.pairs import Pair
 from benchmarks.filter.states import StateCache
 from labse_jax.bitext.judging.encoding import EncodedSentence, sentence_vectors
 from labse_jax.bitext.judging.features import (
-    as_table,
     cosine_features,
     has_unknown_side,
 )
 from labse_jax.bitext.judging.rules import MAX_CHARACTERS
 from labse_jax.bitext.judging.sides import PairSide
-from labse_jax.bitext.judging.text_rows import text_row
+from labse_jax.bitext.judging.text_rows import as_table, stack_tables, text_table
 from labse_jax.bitext.judging.token_evidence import token_evidence
 from labse_jax.bitext.weights import Features
 from labse_jax.inference.text_embedder import TextEmbedder
@@ -132,8 +131,9 @@ def prepare(
         return _compute_token_arrays(pairs, cache, folder)
 
     def texts() -> Features:
-        rows = (text_row(x.texts, x.languages, ()) for x in tqdm(pairs, "Text", mininterval=60))
-        return as_table([row.values for row in rows])
+        runs = itertools.groupby(tqdm(pairs, "Text", mininterval=60), lambda pair: pair.languages)
+        tables = [text_table([x.texts for x in run], languages).features for languages, run in runs]
+        return {name: x for name, x in stack_tables(tables).items() if x.dtype == np.float32}
 
     def cosines(name: str) -> Features:
         sides = encoder_texts([text for pair in pairs for text in pair.texts])
@@ -149,12 +149,12 @@ def prepare(
             )
         }
 
-    text_table = _stored(folder / "text.pickle", texts)
-    table = text_table | _stored(folder / "tokens.pickle", tokens)
+    of_text = _stored(folder / "text.pickle", texts)
+    table = of_text | _stored(folder / "tokens.pickle", tokens)
     table |= _stored(folder / "unknown.pickle", unknown)
     arrays = {path.stem: np.load(path, mmap_mode="r") for path in folder.glob("*.npy")}
     other_cosines = {"LaBSE": {name: table[name] for name in ("cosine", "unrelated")}}
     for name in others:
         path = folder / f"cosines-{name.replace('/', '-')}.pickle"
         other_cosines[name] = _stored(path, lambda name=name: cosines(name))
-    return Inputs(pairs, text_table, table, arrays, other_cosines)
+    return Inputs(pairs, of_text, table, arrays, other_cosines)

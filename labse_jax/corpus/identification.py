@@ -9,11 +9,12 @@ them, and it is fast enough to find the few documents that mix languages.
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any
 
+import numpy as np
 import pycld2
 import regex
 
+from labse_jax.corpus.naive_bayes import language_classifier
 from labse_jax.languages import UNKNOWN, language_or_none
 
 # A sentence of one of these is often a sentence of another, or py3langid cannot tell which it is.
@@ -59,24 +60,16 @@ def language_group(language: str) -> str:
 
 
 @functools.cache
-def _identifier() -> Any:
-    """Loads py3langid's model, which takes half a second, when it is first needed."""
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
-
-    return LanguageIdentifier.from_model_file(MODEL_FILE)
-
-
-@functools.cache
 def _languages_by_label() -> dict[str, str]:
     """Maps py3langid's labels to our codes. Its class for text in no language has none."""
-    labels = (label for label in _identifier().labels if label != "zxx")
+    labels = (label for label in language_classifier().labels if label != "zxx")
     return {label: language_or_none(label) or label for label in labels}
 
 
 @functools.cache
 def scored_groups() -> tuple[str, ...]:
     """Lists the language groups that `group_log_likelihoods` scores, in alphabetical order."""
-    return tuple(sorted(set(map(language_group, _languages_by_label().values()))))
+    return tuple(_classes_by_name(True)[0])
 
 
 @functools.cache
@@ -90,22 +83,44 @@ def _from_cld2(code: str) -> str:
     return language_or_none(_CLD2_CODES.get(code, code)) or UNKNOWN
 
 
-def _ranked_languages(text: str) -> list[tuple[str, float]]:
-    """Returns py3langid's languages, best first, with log likelihoods relative to the best.
+@functools.cache
+def _classes_by_name(by_group: bool) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """Sorts the classifier's classes by their language, or by its group.
 
-    They are divided by the root of the text's length, which calibrates them.
+    Returns:
+        The distinct names, the classes in that order, and where each name's classes begin.
     """
-    ranked, languages = _identifier().rank(text), _languages_by_label()
-    best, temperature = ranked[0][1], math.sqrt(len(text.encode(errors="replace")) or 1)
-    return [(languages[x], (score - best) / temperature) for x, score in ranked if x in languages]
+    labels, languages = language_classifier().labels, _languages_by_label()
+    classes = np.array([index for index, label in enumerate(labels) if label in languages])
+    names = [languages[labels[index]] for index in classes]
+    if by_group:
+        names = list(map(language_group, names))
+    distinct, starts = np.unique(sorted(names), return_index=True)
+    return distinct.tolist(), classes[np.argsort(names)], starts
 
 
-def group_log_likelihoods(text: str) -> dict[str, float]:
-    """Scores every language group for a text, best first. A group counts as its best member."""
-    scores: dict[str, float] = {}
-    for language, score in _ranked_languages(text[:_SAMPLE_CHARACTERS]):
-        scores.setdefault(_GROUP_OF.get(language, language), score)
-    return scores
+def _log_likelihoods(texts: Sequence[str], by_group: bool) -> np.ndarray:
+    """Scores each language or group by its best class, relative to each text's best of all.
+
+    The scores are divided by the root of the text's length, which calibrates them.
+    """
+    _, classes, starts = _classes_by_name(by_group)
+    scores = language_classifier().log_likelihoods(texts).astype(np.float64)
+    temperatures = np.sqrt([len(text.encode(errors="replace")) or 1 for text in texts])
+    scores = (scores - scores.max(axis=1, keepdims=True)) / temperatures[:, None]
+    return np.maximum.reduceat(scores[:, classes], starts, axis=1)
+
+
+def _ranked_languages(text: str) -> list[tuple[str, float]]:
+    """Returns the languages with their log likelihoods, best first."""
+    languages, _, _ = _classes_by_name(False)
+    (scores,) = _log_likelihoods([text], by_group=False).tolist()
+    return sorted(zip(languages, scores, strict=True), key=lambda scored: -scored[1])
+
+
+def group_log_likelihoods(texts: Sequence[str]) -> np.ndarray:
+    """Computes [texts, groups] scores, for the groups of `scored_groups`."""
+    return _log_likelihoods([text[:_SAMPLE_CHARACTERS] for text in texts], by_group=True)
 
 
 def cld2_shares(text: str) -> dict[str, int]:

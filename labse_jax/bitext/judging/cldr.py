@@ -10,7 +10,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import babel
 import babel.numbers
@@ -52,6 +52,33 @@ _SPELT_NUMBERS = (*range(101), *range(200, 1000, 100))
 _NUMBER = re.compile(r"\d(?:[\d.,'’\s٫٬]*\d)?")
 
 
+_LONGEST_ENTRY = 32
+Meaning = TypeVar("Meaning")
+
+
+class WordList(dict[str, Meaning]):
+    """Words or phrases with their meanings, indexed by their first two characters."""
+
+    @functools.cached_property
+    def _by_beginning(self) -> dict[str, tuple[str, ...]]:
+        """Lists the entries with each beginning, the longest first."""
+        entries = defaultdict(list)
+        for entry in sorted(self, key=len, reverse=True):
+            if 0 < len(entry) <= _LONGEST_ENTRY:
+                entries[entry[:2]].append(entry)
+        return {beginning: tuple(own) for beginning, own in entries.items()}
+
+    def beginning(self, text: str, start: int) -> list[str]:
+        """Lists the entries that stand in `text` at `start`, the longest first."""
+        candidates = self._by_beginning.get(text[start : start + 2], ())
+        found = []
+        if text.startswith(candidates, start):
+            found = [entry for entry in candidates if text.startswith(entry, start)]
+        if start + 1 < len(text) and text[start] in self:
+            found.append(text[start])
+        return found
+
+
 class Lexicon(NamedTuple):
     """Words in `folded` form, and what they stand for.
 
@@ -65,11 +92,11 @@ class Lexicon(NamedTuple):
         decimal_mark: Of the language's usual region.
     """
 
-    units: dict[str, frozenset[str]]
-    scales: dict[str, frozenset[int]]
-    numbers: dict[str, int]
-    months: dict[str, int]
-    weekdays: dict[str, int]
+    units: WordList[frozenset[str]]
+    scales: WordList[frozenset[int]]
+    numbers: WordList[int]
+    months: WordList[int]
+    weekdays: WordList[int]
     minus: tuple[str, ...]
     decimal_mark: str
 
@@ -191,11 +218,11 @@ def lexicon(language: str) -> Lexicon:
             folded(speller.format_number(-7).text.replace(speller.format_number(7).text, ""))
         )
     return Lexicon(
-        {word: frozenset(found) for word, found in units.items() if word},
-        {word: frozenset(found) for word, found in scales.items()},
-        numbers,
-        _calendar_words(own.months, ("abbreviated", "wide")) if own else {},
-        _calendar_words(own.days, ("wide",)) if own else {},
+        WordList({word: frozenset(found) for word, found in units.items() if word}),
+        WordList({word: frozenset(found) for word, found in scales.items()}),
+        WordList(numbers),
+        WordList(_calendar_words(own.months, ("abbreviated", "wide")) if own else {}),
+        WordList(_calendar_words(own.days, ("wide",)) if own else {}),
         tuple(filter(None, minus)),
         babel.numbers.get_decimal_symbol(own) if own else "",
     )

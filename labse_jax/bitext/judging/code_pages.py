@@ -42,8 +42,11 @@ def words_in_wrong_code_page(text: str, language: str, other_side: str) -> list[
     """
     if text.isascii() or len(text.encode("cp1252", "ignore")) < len(text):
         return []
+    characters = set(text).difference(other_side)
     for misread in _misread_letters(language):
-        suspects = misread.difference(other_side)
+        suspects = misread & characters
+        if not suspects:
+            continue
         words = [word for word in _WORD.findall(text) if not suspects.isdisjoint(word)]
         words = [word for word in words if sum(map(str.isalpha, word)) > 1]
         if not _is_in_latin_script(language):

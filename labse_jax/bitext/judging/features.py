@@ -9,7 +9,7 @@ A table has a row for each pair. Besides the features, which are 0 where a rule 
 
 import hashlib
 import itertools
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import jax
@@ -19,7 +19,7 @@ from labse_jax.bitext.judging import networks
 from labse_jax.bitext.judging.encoding import EncodedSentence, encode_pairs, sentence_vectors
 from labse_jax.bitext.judging.mismatches import locate
 from labse_jax.bitext.judging.model import PairModel, shipped_model
-from labse_jax.bitext.judging.text_rows import text_rows
+from labse_jax.bitext.judging.text_rows import as_table, text_table
 from labse_jax.bitext.judging.token_evidence import token_evidence
 from labse_jax.bitext.weights import Features
 from labse_jax.inference.text_embedder import TextEmbedder
@@ -54,12 +54,6 @@ def has_labse_layers(embedder: TextEmbedder) -> bool:
 def model_for(embedder: TextEmbedder) -> PairModel:
     """Chooses the classifier that suits an encoder's features."""
     return shipped_model("labse" if has_labse_layers(embedder) else "any")
-
-
-def as_table(rows: Sequence[Mapping[str, float]]) -> Features:
-    """Turns rows of named values into float32 columns. What a row lacks is 0."""
-    names = dict.fromkeys(name for row in rows for name in row)
-    return {name: np.array([row.get(name, 0) for row in rows], np.float32) for name in names}
 
 
 def cosine_features(vectors: np.ndarray) -> Features:
@@ -153,15 +147,13 @@ def feature_table(
         without: The rules that are switched off.
         advance: Is told how many more pairs are done.
     """
-    rows = text_rows(pairs, languages, without)
-    passing = [at for at, row in enumerate(rows) if row.encoder_texts]
+    table, encoder_texts = text_table(pairs, languages, without)
+    passing = [at for at, texts in enumerate(encoder_texts) if texts]
     advance(len(pairs) - len(passing))
-    table = as_table([row.values for row in rows])
-    table["value_spans"] = np.array([row.value_spans for row in rows])
     table["word_spans"] = np.zeros_like(table["value_spans"])
     if not passing:
         return table
-    texts = [rows[at].encoder_texts for at in passing]
+    texts = [encoder_texts[at] for at in passing]
     if has_labse_layers(embedder):
         encoded = _labse_features([pairs[at] for at in passing], texts, embedder, advance)
     else:

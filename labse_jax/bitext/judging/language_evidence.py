@@ -1,6 +1,7 @@
 """Whether a side is in the language that it is said to be in."""
 
 import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import langcodes
@@ -25,8 +26,9 @@ _SCRIPTS = {
     "Hant": "Hani",
     "Aran": "Arab",
 }
-_NAME_OR_NUMBER = regex.compile(r"\p{Lu}[\p{L}\p{M}]*|\d+")
-_LETTER = regex.compile(r"\p{L}")
+_NAME_OR_NUMBER = regex.compile(r"(\p{Lu}[\p{L}\p{M}]*|\d+)")
+_LETTERS = regex.compile(r"\p{L}+")
+_TWO_LETTERS = regex.compile(r"\p{L}\P{L}*\p{L}")
 
 
 class LanguageEvidence(NamedTuple):
@@ -46,71 +48,89 @@ class LanguageEvidence(NamedTuple):
 
 @functools.cache
 def _letters_of(language: str) -> regex.Pattern[str]:
-    """Matches a letter of the language's script, or any letter if Unicode has no such script."""
+    """Matches a run of the language's script, or of any letters if Unicode has no such script."""
     script = langcodes.Language.get(language).maximize().script or "Latn"
+    scripts = "".join(rf"\p{{sc={x}}}" for x in _SCRIPTS.get(script, script).split())
     try:
-        return regex.compile(
-            "|".join(rf"\p{{sc={x}}}" for x in _SCRIPTS.get(script, script).split())
-        )
+        return regex.compile(f"[{scripts}]+")
     except regex.error:
-        return _LETTER
+        return _LETTERS
 
 
 def share_in_own_script(side: PairSide) -> float:
     """Returns the share of a side's letters that are in its language's usual script."""
     if side.language == UNKNOWN or not side.words:
         return 1.0
-    own = len(_letters_of(side.language).findall(side.text))
-    return min(own / max(len(_LETTER.findall(side.text)), 1), 1.0)
+    own_letters = _letters_of(side.language)
+    if side.text.isascii():
+        return 1.0 if own_letters.match("a") else 0.0
+    own = len("".join(own_letters.findall(side.text)))
+    return min(own / max(sum(map(str.isalpha, side.text)), 1), 1.0)
 
 
-def _without_shared_names(side: PairSide, other: PairSide) -> str:
+def _without_shared_names(left: PairSide, right: PairSide) -> list[str]:
     """Drops the numbers, and the names that both sides have, which are in no language."""
-    shared = set(_NAME_OR_NUMBER.findall(other.text))
+    # Every second piece is a name or a number.
+    left_pieces, right_pieces = (_NAME_OR_NUMBER.split(side.text) for side in (left, right))
+    shared, texts = set(left_pieces[1::2]).intersection(right_pieces[1::2]), []
+    for pieces in (left_pieces, right_pieces):
+        pieces[1::2] = ["" if x in shared or x.isdigit() else x for x in pieces[1::2]]
+        texts.append(" ".join("".join(pieces).split()))
+    return texts
 
-    def replace(word: regex.Match[str]) -> str:
-        return "" if word[0] in shared or word[0].isdigit() else word[0]
 
-    return " ".join(_NAME_OR_NUMBER.sub(replace, side.text).split())
+def language_evidence(pairs: Sequence[Sequence[PairSide]]) -> list[list[LanguageEvidence]]:
+    """Compares each side's own language with the likeliest other one, for many pairs at once."""
+    sides = [side for pair in pairs for side in pair]
+    texts = [text for pair in pairs for text in _without_shared_names(*pair)]
+    scores = identification.group_log_likelihoods(texts)
+    rows, best = np.arange(len(texts)), scores.argmax(axis=1)
+    others = scores.copy()
+    others[rows, best] = -np.inf
+    ranks = zip(best.tolist(), others.argmax(axis=1).tolist(), strict=True)
+    evidence = list(map(_side_evidence, sides, texts, scores, ranks))
+    return [evidence[start : start + 2] for start in range(0, len(evidence), 2)]
 
 
-def language_evidence(side: PairSide, other: PairSide) -> LanguageEvidence:
-    """Compares a side's own language with the likeliest other one.
+def _side_evidence(
+    side: PairSide, text: str, scores: np.ndarray, two_best: tuple[int, int]
+) -> LanguageEvidence:
+    """Reads one side's evidence from the scores of all groups, and the indices of the two best.
 
     A language that py3langid lacks has no likelihood. Such a side is foreign only if CLD2 agrees
     on another language: any, if CLD2 knows the side's own, and else only English, since a dialect
     or a small language looks like its larger neighbour to both.
     """
-    text = _without_shared_names(side, other)
-    if side.language == UNKNOWN or len(_LETTER.findall(text)) < 2:
+    if side.language == UNKNOWN or not _TWO_LETTERS.search(text):
         return LanguageEvidence()
-    scores = identification.group_log_likelihoods(text)
-    best, second = list(scores)[:2]
-    rival = second if best == side.group else best
+    groups, (first, second) = identification.scored_groups(), two_best
+    best = groups[first]
+    rival = second if best == side.group else first
     base = side.language.partition("_")[0]
     is_in_other_script = base != side.language and base not in ("sr", "zh", "yue", "uz")
     is_in_other_script |= base in _SEVERAL_SCRIPTS and share_in_own_script(side) < 0.5
-    if side.group in scores and not is_in_other_script:
-        return LanguageEvidence(best, rival, scores[rival] - scores[side.group])
+    own = _group_indices().get(side.group)
+    if own is not None and not is_in_other_script:
+        return LanguageEvidence(best, groups[rival], float(scores[rival] - scores[own]))
     may_be_told = best == "en" or (
         side.group in identification.cld2_groups() and not is_in_other_script
     )
-    if may_be_told and best != side.group and scores[best] - scores[second] >= _CLEAR_LEAD:
+    if may_be_told and best != side.group and scores[first] - scores[second] >= _CLEAR_LEAD:
         by_cld2 = next(iter(identification.cld2_shares(text)), UNKNOWN)
         if identification.language_group(by_cld2) == best:
             return LanguageEvidence(best, best, SURELY_FOREIGN)
-    return LanguageEvidence(best, rival)
+    return LanguageEvidence(best, groups[rival])
 
 
 def rival_number(evidence: LanguageEvidence) -> int:
     """Numbers the rival for a table: from 1 in the order of `scored_groups`, or 0 for none."""
-    return _group_numbers().get(evidence.rival, 0)
+    return _group_indices().get(evidence.rival, -1) + 1
 
 
 @functools.cache
-def _group_numbers() -> dict[str, int]:
-    """Numbers the identifier's language groups from 1."""
-    return {group: number for number, group in enumerate(identification.scored_groups(), 1)}
+def _group_indices() -> dict[str, int]:
+    """Maps the identifier's language groups to their places in `scored_groups`."""
+    return {group: index for index, group in enumerate(identification.scored_groups())}
 
 
 class ForeignShares:

@@ -1,6 +1,7 @@
 """A pair under judgement: its two sides, and the comparisons that rules and features share."""
 
 import functools
+from collections import Counter
 from collections.abc import Sequence
 
 from labse_jax.bitext.judging.language_evidence import LanguageEvidence, language_evidence
@@ -19,10 +20,25 @@ class JudgedPair:
     def __init__(self, texts: Sequence[str], languages: Sequence[str]) -> None:
         self.left, self.right = self.sides = tuple(map(PairSide, texts, languages))
 
+    @classmethod
+    def many(cls, pairs: Sequence[Sequence[str]], languages: Sequence[str]) -> list["JudgedPair"]:
+        """Builds pairs whose languages are identified together, which is several times as fast."""
+        judged = [cls(texts, languages) for texts in pairs]
+        evidence = language_evidence([pair.sides for pair in judged])
+        for pair, own in zip(judged, evidence, strict=True):
+            pair.languages = own
+        return judged
+
     @functools.cached_property
-    def languages(self) -> tuple[LanguageEvidence, LanguageEvidence]:
+    def languages(self) -> list[LanguageEvidence]:
         """What language identification says about each side."""
-        return language_evidence(self.left, self.right), language_evidence(self.right, self.left)
+        return language_evidence([self.sides])[0]
+
+    @functools.cached_property
+    def shared_words(self) -> Counter[str]:
+        """The words that both sides have, whatever their case."""
+        left, right = self.left.word_counts, self.right.word_counts
+        return Counter({word: min(left[word], right[word]) for word in left.keys() & right.keys()})
 
     @functools.cached_property
     def quantities(self) -> QuantityComparison:

@@ -2,18 +2,20 @@
 
 import functools
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, TypeVar
 
 import regex
 
-from labse_jax.bitext.judging.cldr import Lexicon, lexicon
+from labse_jax.bitext.judging.cldr import Lexicon, WordList, lexicon
 
 Meaning = TypeVar("Meaning")
 _DIGITS = regex.compile(r"\d+(?:[.,:'’٫٬]\d+|(?<!\d{4})[ \xa0\u2009\u202f]\d{3}(?!\d))*")
 # Groups of three, or of two as in India, and then perhaps decimals.
 _GROUPED = regex.compile(r"(\d{1,3}(?:([^\d:])\d\d)*(?:([^\d:])\d{3})+)(?:(?!\3)[.,٫](\d+))?")
+_DECIMAL = regex.compile(r"(\d+)(?:([.,٫])(\d+))?")
+_DIGIT_RUN = regex.compile(r"\d+")
 _HAN_DIGITS, _HAN_SMALL, _HAN_LARGE = (
     "〇零一二两兩三四五六七八九",
     "十百千십백천",
@@ -28,6 +30,7 @@ _KOREAN_NUMERALS = {"십": 10, "백": 100, "천": 1000, "만": 10**4, "억": 10*
 _BURMESE = regex.compile(r"\p{Myanmar}")
 _WORD = regex.compile(r"[\p{L}\p{M}]+")
 _ROMAN = regex.compile(r"(?<!\p{L})(?=[IVX]{2}|[VX])X{0,3}(?:IX|IV|V?I{0,3})(?!\p{Lu})")
+_SYMBOL_BEFORE = regex.compile(r"(?r)(\p{Sc}|%|\b(?:usd|eur|gbp|chf)) ?\Z")
 _SIGN_BEFORE = regex.compile(
     r"(?r)(?:^|(?<!\d) |[(:=\p{Han}\p{Hiragana}\p{Katakana}])([-−–]\p{Sc}?)\Z"
 )
@@ -48,7 +51,7 @@ _ERAS = {
 }
 # A word of this length may have an inflection or a particle of up to so many letters after it.
 _SHORTEST_STEM, _LONGEST_ENDING = 4, 4
-_LONGEST_ENTRY, _LONGEST_CONJUNCTION = 32, 5
+_LONGEST_CONJUNCTION = 5
 
 
 @dataclass(frozen=True)
@@ -77,12 +80,10 @@ class Quantity:
     is_sure: bool = True
 
 
-def _look_up(words: Mapping[str, Meaning], text: str, start: int) -> tuple[Meaning, int] | None:
+def _look_up(words: WordList[Meaning], text: str, start: int) -> tuple[Meaning, int] | None:
     """Finds the longest entry that begins at `start`, perhaps inflected. Returns it and its end."""
-    for end in range(min(start + _LONGEST_ENTRY, len(text)), start, -1):
-        entry = text[start:end]
-        if entry not in words:
-            continue
+    for entry in words.beginning(text, start):
+        end = start + len(entry)
         ending = _WORD.match(text, end)
         if not ending or (not entry[-1].isalpha() and not _WORD.match(entry[-1])):
             return words[entry], end
@@ -97,8 +98,8 @@ def _readings(written: str, decimal_mark: str) -> set[float]:
     """Returns the values that digits with separators may stand for. A time or date has none."""
     values = set()
     if grouped := _GROUPED.fullmatch(written):
-        values.add(float(regex.sub(r"\D", "", grouped[1]) + "." + (grouped[4] or "0")))
-    if decimal := regex.fullmatch(r"(\d+)(?:([.,٫])(\d+))?", written):
+        values.add(float("".join(_DIGIT_RUN.findall(grouped[1])) + "." + (grouped[4] or "0")))
+    if decimal := _DECIMAL.fullmatch(written):
         # 1,500 may also be one and a half, if the comma is the language's decimal mark.
         may_be_decimal = decimal_mark in (decimal[2], "") and decimal[3] != "000"
         if not values or may_be_decimal or decimal[1] == "0":
@@ -141,7 +142,7 @@ def _with_context(text: str, number: Quantity, words: Lexicon) -> Quantity:
     if link and (unit := _look_up(words.units, text, link.end())):
         units, end = unit
     before = text[max(start - 12, 0) : start]
-    if symbol := regex.search(r"(?r)(\p{Sc}|%|\b(?:usd|eur|gbp|chf)) ?\Z", before):
+    if symbol := _SYMBOL_BEFORE.search(before):
         units = words.units.get(symbol[1], units)
         start -= len(symbol[0])
     before = text[max(start - 12, 0) : start]
@@ -178,7 +179,7 @@ def _written_numbers(text: str, words: Lexicon) -> Iterator[Quantity]:
     for found in _DIGITS.finditer(text):
         if len(found[0]) > 40:
             continue
-        parts = tuple(int(part) for part in regex.findall(r"\d+", found[0]))
+        parts = tuple(int(part) for part in _DIGIT_RUN.findall(found[0]))
         values = frozenset(_readings(found[0], words.decimal_mark))
         # In Burmese, digits are typed for the letters that they look like.
         is_in_word = len(found[0]) == 1 and _BURMESE.match(text, max(found.start() - 1, 0))
@@ -196,10 +197,11 @@ def _first_words(language: str) -> frozenset[str]:
 def _named_quantities(text: str, language: str) -> Iterator[Quantity]:
     """Yields the number words, months and weekdays."""
     words, spaced = lexicon(language), text.replace("-", " ")
+    first_words, has_unspaced = _first_words(language), _UNSPACED.search(text)
     for word in _WORD.finditer(text):
-        start = word.start()
-        if word[0][:3] not in _first_words(language) and not _UNSPACED.match(word[0]):
+        if word[0][:3] not in first_words and not (has_unspaced and _UNSPACED.match(word[0])):
             continue
+        start = word.start()
         if month := _look_up(words.months, text, start):
             # Many a month's name is another word too, unless it stands beside a number.
             is_dated = bool(_DIGITS.search(text[max(start - 7, 0) : month[1] + 6]))

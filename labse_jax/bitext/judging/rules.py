@@ -12,7 +12,6 @@ from labse_jax.bitext.judging.code_pages import words_in_wrong_code_page
 from labse_jax.bitext.judging.language_evidence import SURELY_FOREIGN
 from labse_jax.bitext.judging.mismatches import Mismatch
 from labse_jax.bitext.judging.pair import JudgedPair
-from labse_jax.bitext.selection import is_copy
 from labse_jax.corpus.mojibake import is_garbled
 
 MAX_CHARACTERS = 1500
@@ -62,9 +61,9 @@ def _copy(pair: JudgedPair) -> Mismatch | None:
     Close relatives share most of their words by right, so a near copy needs the identifier's word.
     """
     left, right = pair.sides
-    if is_copy(left.given, right.given):
+    if left.wording == right.wording:
         return _WHOLE_PAIR
-    longest, shared = max(len(left.words), len(right.words)), left.word_counts & right.word_counts
+    longest, shared = max(len(left.words), len(right.words)), pair.shared_words
     if shared.total() < _NEAR_COPY * longest or left.group == right.group:
         return None
     lower_case = sum(word in shared for word in left.lower_case_words + right.lower_case_words) / 2

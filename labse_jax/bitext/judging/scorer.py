@@ -1,7 +1,7 @@
 """Scores tables of features, with the classifier that suits their encoder."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from labse_jax.bitext.judging import refitting
 from labse_jax.bitext.judging.corpus_statistics import CorpusStatistics
 from labse_jax.bitext.judging.language_evidence import ForeignShares
 from labse_jax.bitext.judging.model import PairModel
-from labse_jax.bitext.judging.text_rows import BROKEN
+from labse_jax.bitext.judging.text_rows import BROKEN, stack_tables
 from labse_jax.bitext.selection import RatedScores, as_written
 from labse_jax.bitext.weights import Features
 from labse_jax.errors import require
@@ -101,7 +101,7 @@ class Scorer:
                 rows = rows[:: len(rows) * batches // _SAMPLE_ROWS + 1]
                 samples[languages].append({x: table[x][rows] for x in _SAMPLED if x in table})
         self.statistics = {
-            languages: CorpusStatistics.estimate(concatenate(own))
+            languages: CorpusStatistics.estimate(stack_tables(own))
             for languages, own in samples.items()
         }
 
@@ -162,9 +162,3 @@ class Scorer:
 def take_rows(table: Features, rows: np.ndarray) -> Features:
     """Selects rows of a table."""
     return {name: column[rows] for name, column in table.items()}
-
-
-def concatenate(tables: Sequence[Features]) -> Features:
-    """Puts tables one below another, with the columns that all of them have."""
-    names = [name for name in tables[0] if all(name in table for table in tables)]
-    return {name: np.concatenate([table[name] for table in tables]) for name in names}

@@ -4,6 +4,7 @@ No feature depends on which side comes first, but for the signed `length_ratio`.
 """
 
 import math
+import re
 from collections import Counter
 
 import regex
@@ -19,26 +20,28 @@ _WIDTHS = (
     (regex.compile(r"[\p{Hangul}\p{Ethiopic}]"), 2.1),
     (regex.compile(r"[\p{Hiragana}\p{Katakana}]"), 1.4),
 )
-_PRODUCT_CODE = regex.compile(r"\b(?=[A-Za-z]*\d)(?=\d*[A-Z])[A-Za-z\d]+\b", regex.ASCII)
+# All of those lie above this, and `re` finds a range much faster than `regex` finds a script.
+_BEYOND_ALPHABETS = re.compile(r"[^\0-\u10ff\u2000-\u2bff]")
+_PRODUCT_CODE = re.compile(r"\b(?=[A-Za-z]*\d)(?=\d*[A-Z])[A-Za-z\d]+\b", re.ASCII)
 _ENDING = regex.compile(
     r"(?r)(?:(?P<ellipsis>\.\.+)|(?P<question>[?؟;])|(?P<stop>[\p{STerm}។།])|(?P<colon>:))"
     r"[\p{Pe}\p{Pf}\p{Pi}\"'\s]*\Z"
 )
 _SENTENCE_BREAK = regex.compile(r"(?<=[\p{Ll}\p{Lo}\p{M}]{3})(?:[.!?] \p{Lu}|[。！？।] ?\w)")
-_MARK = regex.compile(r"[()\[\]|/:*+=<>#@%©®™€$£•·►»_]|(?<= )[-–—](?= )")
-_SEPARATOR = regex.compile(r"[|>»•·*/]| [-–—] |::")
+_MARK = re.compile(r"[()\[\]|/:*+=<>#@%©®™€$£•·►»_]|(?<= )[-–—](?= )")
+_SEPARATOR = re.compile(r"[|>»•·*/]| [-–—] |::")
 _GLUED_WORDS = regex.compile(r"\p{Ll}{2}[.,:!?]?\p{Lu}\p{Ll}|\p{Ll}{3}\d|\d\p{Lu}\p{Ll}{2}")
 _STRAY_SYMBOL = regex.compile(
     r"\p{Ll}[\p{S}\p{No}¶§¿?]\p{Ll}|[¹³¼¾¨¸]\p{Ll}|\p{Ll}[ÃÂÅÄ]|[ÃÅÄ] \p{Ll}"
 )
-_LOOSE_MARK = regex.compile(r" [,.)](?: |$)|\( ")
-_LATIN = regex.compile(r"\p{Latin}")
+_LOOSE_MARK = re.compile(r" [,.)](?: |$)|\( ")
+_LATIN = regex.compile(r"\p{Latin}+")
 
 
 def _width(side: PairSide) -> float:
     """Measures a side's length in Latin letters, plus two to steady the ratios of short texts."""
     width = len(side.text) + 2.0
-    if not side.text.isascii():
+    if _BEYOND_ALPHABETS.search(side.text):
         width += sum(len(script.findall(side.text)) * (factor - 1) for script, factor in _WIDTHS)
     return width
 
@@ -78,7 +81,7 @@ def _numbers(pair: JudgedPair) -> Values:
 
 def _is_latin(side: PairSide) -> bool:
     """Tells whether most of a side's letters are Latin."""
-    return side.text.isascii() or 2 * len(_LATIN.findall(side.text)) > sum(map(len, side.words))
+    return side.text.isascii() or 2 * len("".join(_LATIN.findall(side.text))) > side.letters
 
 
 def _names(pair: JudgedPair) -> Values:
@@ -130,10 +133,11 @@ def _punctuation(pair: JudgedPair) -> Values:
 def _copying(pair: JudgedPair) -> Values:
     """Measures how much of the text is the same on both sides, unless they are one language."""
     left, right = pair.sides
-    shared = left.word_counts & right.word_counts if left.group != right.group else Counter[str]()
+    shared = pair.shared_words if left.group != right.group else Counter[str]()
     letters = sum(len(word) * count for word, count in shared.items())
-    shortest = min(sum(map(len, side.words)) for side in pair.sides)
-    lower_case = [sum(len(x) > 2 and x in shared for x in y.lower_case_words) for y in pair.sides]
+    shortest = min(side.letters for side in pair.sides)
+    long_words = {word for word in shared if len(word) > 2}
+    lower_case = [sum(map(long_words.__contains__, x.lower_case_words)) for x in pair.sides]
     return {
         "copied": min(letters / max(shortest, 1), 1),
         "copied_lower_case": math.log1p(min(lower_case)),
@@ -154,7 +158,7 @@ def _languages(pair: JudgedPair) -> Values:
 
 def _spacing(pair: JudgedPair) -> Values:
     """Counts the signs of broken text extraction, on the worse side."""
-    signs = {
+    signs: dict[str, regex.Pattern[str] | re.Pattern[str]] = {
         "glued_words": _GLUED_WORDS,
         "stray_symbols": _STRAY_SYMBOL,
         "loose_marks": _LOOSE_MARK,
@@ -170,7 +174,7 @@ def _style(pair: JudgedPair) -> Values:
     sides = pair.sides
     spaced = [side for side in sides if side.text.count(" ") * 2 >= len(side.words) - 1] or sides
     return {
-        "letters": max(sum(map(len, side.words)) / len(side.text or " ") for side in sides),
+        "letters": max(side.letters / len(side.text or " ") for side in sides),
         "capitalised": min(1 - len(x.lower_case_words) / max(len(x.words), 1) for x in spaced),
         "repeated_words": min(1 - len(x.word_counts) / max(len(x.words), 1) for x in spaced),
         "separators": math.log1p(min(len(_SEPARATOR.findall(side.text)) for side in sides)),

@@ -9,7 +9,8 @@ import numpy as np
 
 from labse_jax.bitext import active_learning
 from labse_jax.bitext.judging.features import model_for
-from labse_jax.bitext.judging.scorer import ScoredBatch, Scorer, concatenate, take_rows
+from labse_jax.bitext.judging.scorer import ScoredBatch, Scorer, take_rows
+from labse_jax.bitext.judging.text_rows import stack_tables
 from labse_jax.bitext.weights import Features
 from labse_jax.jobs.bitext import embedding
 from labse_jax.jobs.bitext.job import Workspace
@@ -160,7 +161,7 @@ class Screening:
         """Fits the student's logits to the teacher's by ridge regression, on the rows so far."""
         if not self._training:
             return
-        own, teachers = map(concatenate, zip(*self._training, strict=True))
+        own, teachers = map(stack_tables, zip(*self._training, strict=True))
         self._training = [(own, teachers)]
         self._teacher_scores = self.teacher(teachers).scores
         shifts = self._student.imitate(own, active_learning.clipped_logit(self._teacher_scores))

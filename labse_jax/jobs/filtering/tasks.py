@@ -12,7 +12,6 @@ from labse_jax import storage
 from labse_jax.bitext.judging.duplicates import ExactRepeats, pair_hash
 from labse_jax.bitext.judging.features import feature_table
 from labse_jax.bitext.judging.model import shipped_digest
-from labse_jax.bitext.selection import wording
 from labse_jax.bitext.weights import Features
 from labse_jax.jobs.bitext import embedding
 from labse_jax.jobs.bitext.job import Workspace
@@ -60,10 +59,9 @@ class ExtractFeatures(TextTask):
         return [InputPair(*item) for item in self.items()]
 
     def run(self, advance: Advance) -> None:
-        """Writes the table of features, with three more columns that choosing rows needs.
+        """Writes the table of features, with two more columns that choosing rows needs.
 
-        `words` counts the first side's, `text_hash` identifies the exact texts, and `wording_hash`
-        the texts apart from their case, spacing and punctuation.
+        `words` counts the first side's, and `text_hash` identifies the exact texts.
         """
         pairs = self.pairs()
         texts_or_rules = [pair.rule or pair[:2] for pair in pairs]
@@ -71,8 +69,6 @@ class ExtractFeatures(TextTask):
         table = feature_table(texts_or_rules, self.languages, embedder, self.without, advance)
         table["words"] = np.array([len(pair.source.split()) for pair in pairs], np.float32)
         table["text_hash"] = _text_hashes(pairs)
-        wordings = (map(wording, pair[:2]) for pair in pairs)
-        table["wording_hash"] = np.fromiter(map(pair_hash, wordings), np.uint64)
         storage.write_bytes(self.output, safetensors.numpy.save(table))
 
     def result(self) -> Features:

@@ -115,7 +115,8 @@ def test_a_language_may_be_written_in_latin_letters_too():
 
 def test_worker_processes_give_the_rows_of_one_process(monkeypatch):
     pairs = [(row["en"], row["de" if at % 3 else "fr"]) for at, row in enumerate(sentences(300))]
-    here = text_rows.text_rows([*pairs, "duplicate"], ("en", "de"), ())
+    here = text_rows.text_table([*pairs, "duplicate"], ("en", "de"))
     monkeypatch.setattr(text_rows, "_MIN_PARALLEL_ROWS", 10)
-    spread = text_rows.text_rows([*pairs, "duplicate"], ("en", "de"), ())
-    assert [row[::2] for row in spread] == [row[::2] for row in here]
+    monkeypatch.setattr(text_rows, "_CHUNK_ROWS", 100)
+    spread = text_rows.text_table([*pairs, "duplicate"], ("en", "de"))
+    np.testing.assert_equal(spread, here)
