@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import sys
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +12,9 @@ from tqdm import tqdm
 # Seconds between updates: of a bar that is redrawn in place, and of one that is printed as lines.
 _REDRAW_SECONDS = 0.2
 _LINE_SECONDS = 30
+# The expected time comes from this many seconds of work. It is logged if it is minutes, and with
+# advice if it is hours.
+_TIMED_SECONDS, _LONG_SECONDS, _VERY_LONG_SECONDS = 20, 120, 5400
 
 _package_log = logging.getLogger("labse_jax")
 
@@ -38,7 +42,39 @@ def is_reporting() -> bool:
     return _package_log.level == logging.INFO
 
 
-class _LineByLineBar(tqdm):
+class _Bar(tqdm):
+    """A progress bar that logs once, early on, how long a long piece of work will take."""
+
+    advice = ""
+    _has_estimated = False
+    # The time and the count at the first update. What came before it was mostly start-up.
+    _first_update: tuple[float, float] | None = None
+
+    def update(self, n: float | None = 1) -> bool | None:
+        """Advances the bar by `n`."""
+        is_drawn = super().update(n)
+        if n and self.total and not (self.disable or self._has_estimated):
+            self._log_expected_time()
+        return is_drawn
+
+    def _log_expected_time(self) -> None:
+        self._first_update = self._first_update or (time.monotonic(), self.n)
+        seconds, done = time.monotonic() - self._first_update[0], self.n - self._first_update[1]
+        if seconds < _TIMED_SECONDS or done <= 0:
+            return
+        self._has_estimated = True
+        remaining = (self.total - self.n) * seconds / done
+        if remaining >= _VERY_LONG_SECONDS:
+            message = f"This will take about {remaining / 3600:,.1f} hours. {self.advice}".strip()
+        elif remaining >= _LONG_SECONDS:
+            message = f"This will take about {remaining / 60:.0f} minutes."
+        else:
+            return
+        with self.external_write_mode(sys.stderr):
+            _package_log.info("%s", message)
+
+
+class _LineByLineBar(_Bar):
     """A progress bar for a file or a pipe, where a carriage return overwrites nothing."""
 
     def display(self, msg: str | None = None, pos: int | None = None) -> bool:
@@ -49,7 +85,12 @@ class _LineByLineBar(tqdm):
 
 
 def progress_bar(
-    total: int | None, unit: str, done: int = 0, show: bool | None = None, scale: bool = False
+    total: int | None,
+    unit: str,
+    done: int = 0,
+    show: bool | None = None,
+    scale: bool = False,
+    advice: str = "",
 ) -> Any:
     """Creates a tqdm progress bar that suits a terminal, a notebook or a log file.
 
@@ -59,14 +100,15 @@ def progress_bar(
         done: The amount that was finished before.
         show: Whether to show the bar. By default it is shown inside `reporting`.
         scale: Whether to abbreviate large numbers, as in 1.2M.
+        advice: How the user could save time. It is logged if the work will take hours.
     """
     if show is None:
         show = is_reporting()
     if sys.stderr.isatty() or "ipykernel" in sys.modules:
-        bar_class, seconds = tqdm, _REDRAW_SECONDS
+        bar_class, seconds = _Bar, _REDRAW_SECONDS
     else:
         bar_class, seconds = _LineByLineBar, _LINE_SECONDS
-    return bar_class(
+    bar = bar_class(
         total=total,
         initial=done,
         unit=unit,
@@ -78,3 +120,5 @@ def progress_bar(
         maxinterval=max(10, seconds),
         delay=seconds,
     )
+    bar.advice = advice
+    return bar

@@ -50,14 +50,17 @@ def names_of(paths: Iterable[str]) -> list[str]:
     return [path.rpartition("/")[2] for path in paths]
 
 
-def run_stages(stages: Sequence[Stage], beam: Beam | None) -> None:
-    """Runs the unfinished tasks of each stage in turn, on Beam or else in this process."""
+def run_stages(stages: Sequence[Stage], beam: Beam | None, advice: str = "") -> None:
+    """Runs the unfinished tasks of each stage in turn, on Beam or else in this process.
+
+    `advice` is logged if a stage will take hours.
+    """
     stages = [stage._replace(tasks=unfinished(stage.name, stage.tasks)) for stage in stages]
     stages = [stage for stage in stages if stage.tasks]
     if beam and beam.runner == "dask" and len(stages) > 1:
         # Dask's runner has every task that waits for a collection compute it anew.
         for stage in stages:
-            run_stages([stage], beam)
+            run_stages([stage], beam, advice)
         return
     if beam and stages:
         with beam.pipeline([task.output for stage in stages for task in stage.tasks]) as pipeline:
@@ -68,7 +71,8 @@ def run_stages(stages: Sequence[Stage], beam: Beam | None) -> None:
         return
     for stage in stages:
         log.info("%s", stage.name)
-        with progress_bar(sum(task.size for task in stage.tasks), stage.unit, scale=True) as bar:
+        size = sum(task.size for task in stage.tasks)
+        with progress_bar(size, stage.unit, scale=True, advice=advice) as bar:
             for task in stage.tasks:
                 task.run(bar.update)
 

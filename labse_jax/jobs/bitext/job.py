@@ -43,7 +43,7 @@ class Workspace:
 
     def run(self, stages: Sequence[Stage]) -> None:
         """Runs the unfinished tasks of each stage, here or on Beam as the options say."""
-        run_stages(stages, self.options.runner(encoding_processes()))
+        run_stages(stages, self.options.runner(encoding_processes()), self.options.advice_if_slow())
 
     def run_here(self, stages: Sequence[Stage]) -> None:
         """Runs tasks silently in this process, for work that is quicker than starting Beam."""

@@ -62,6 +62,10 @@ class WorkOptions(BeamOptions, EncoderOptions):
         Flag("keep vectors and indexes here for later runs (default: OUTPUT.work, until the end)"),
     ] = None
 
+    def advice_if_slow(self) -> str:
+        """Says how to save time, for a run that will take hours."""
+        return ""
+
 
 @dataclass(frozen=True, kw_only=True)
 class ScreenOptions(WorkOptions):
@@ -94,6 +98,12 @@ class ScreenOptions(WorkOptions):
     def makes_student(self) -> bool:
         """Whether the student is to be made from the input. A folder of that name is `./auto`."""
         return self.screen == "auto"
+
+    def advice_if_slow(self) -> str:
+        """Names `--screen auto`, unless the run is screened already."""
+        return (
+            "" if self.screen else "With --screen auto, the model encodes only a part of the text."
+        )
 
     def check_screen(self) -> None:
         """Refuses a budget without a student, and two budgets."""
