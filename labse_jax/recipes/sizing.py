@@ -34,6 +34,7 @@ _RANKING_NAMES = (
     "Ranking.batch_size",
     "Ranking.learning_rate",
     "Corpus.held_out_fraction",
+    "Corpus.max_pairs",
     "Run.evaluate_every",
 )
 # The batch and the steps of the paper, which bound a run on accelerators.
@@ -55,10 +56,17 @@ log = logging.getLogger(__name__)
 
 
 class TextSize(NamedTuple):
-    """The number of training pairs, and the mean tokens of the two sides of a sampled pair."""
+    """How much training text there is.
+
+    Attributes:
+        pairs: Their number, in all language pairs.
+        tokens_per_pair: The mean tokens of both sides of a sampled pair.
+        largest_share: The share of the sampled pairs that the largest language pair has.
+    """
 
     pairs: int
     tokens_per_pair: float
+    largest_share: float = 1.0
 
 
 # `plan` has no text, and assumes enough for the paper's run.
@@ -131,13 +139,14 @@ def _ranking_bindings(
     ranking, layout = settings.ranking, context.layout
     text = _measure_text(context, start, ranking.length)
     is_cpu = layout.mesh.devices.flat[0].platform == "cpu"
-    examples: float = _EPOCHS * text.pairs
+    affordable = math.inf
     if is_cpu:
         weights = sum(array.size for array in jax.tree.leaves(start.params["encoder"]))
         # Each weight costs a token 2 FLOPs in the forward pass, and 4 in the backward pass.
         pair_flops = 6 * weights * text.tokens_per_pair
         budget = _CPU_FLOPS[resolve_precision(settings.run.precision)] * jax.process_count()
-        examples = min(examples, budget / pair_flops)
+        affordable = budget / pair_flops
+    examples = min(_EPOCHS * text.pairs, affordable)
 
     batch_size = ranking.batch_size
     if "Ranking.batch_size" in shipped:
@@ -145,12 +154,17 @@ def _ranking_bindings(
     steps = ranking.steps
     if "Ranking.steps" in shipped:
         steps = min(math.ceil(examples / batch_size), _PAPER_STEPS)
+    max_pairs = settings.corpus.max_pairs
+    if affordable < text.pairs:
+        # Pairs that are never drawn would only add their tokens' embeddings to the trained weights.
+        max_pairs = math.ceil(text.largest_share * max(affordable, steps * batch_size))
     held_out = _HELD_OUT_PAIRS_ON_CPU if is_cpu else _HELD_OUT_PAIRS_ON_ACCELERATORS
     values = (
         steps,
         batch_size,
         usual_learning_rate(start),
         min(held_out / text.pairs, _MAX_HELD_OUT_FRACTION),
+        max_pairs,
         min(math.ceil(steps / _EVALUATIONS), settings.run.evaluate_every),
     )
     return dict(zip(_RANKING_NAMES, values, strict=True))
@@ -184,5 +198,6 @@ def _measure_text(context: Context, start: Model, length: int) -> TextSize:
             mean_tokens.append(sum(map(len, sequences)) / len(first_rows))
     if not counts:
         return _PLANNED_TEXT
-    sampling_weights = np.power(counts, 1 / context.corpus.temperature)
-    return TextSize(sum(counts), float(np.average(mean_tokens, weights=sampling_weights)))
+    shares = np.power(counts, 1 / context.corpus.temperature)
+    shares /= shares.sum()
+    return TextSize(sum(counts), float(shares @ mean_tokens), float(shares.max()))

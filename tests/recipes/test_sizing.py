@@ -59,10 +59,10 @@ def test_ranking_on_a_cpu_makes_three_passes_unless_that_takes_too_long(tmp_path
 
     monkeypatch.setattr(sizing, "_CPU_FLOPS", dict.fromkeys(("float32", "bfloat16"), 2e9))
     shallow, deep = (
-        sized("from_pretrained.gin", pairs, start=tiny_model(layers=layers)).ranking.steps
-        for layers in (2, 8)
+        sized("from_pretrained.gin", pairs, start=tiny_model(layers=layers)) for layers in (2, 8)
     )
-    assert 30 > shallow > 2 * deep
+    assert 30 > shallow.ranking.steps > 2 * deep.ranking.steps
+    assert deep.corpus.max_pairs == 64 * deep.ranking.steps < 640
 
 
 @pytest.mark.parametrize("replicas", [1, 6, 8, 32, 512])
