@@ -41,8 +41,9 @@ _RANKING_NAMES = (
 _PAPER_BATCH, _PAPER_STEPS = 2048, 50_000
 # The paper's pairs on one core: the most that a device encodes at once, and the batch on a CPU.
 _DEVICE_PAIRS = 64
-# What a CPU gets through in training, in FLOPs. See docs/from-pretrained.md for the measurement.
-_CPU_FLOPS = {"bfloat16": 6e14, "float32": 3e14}
+# The FLOPs that a run on a CPU may take. In bfloat16, XLM-R base trained at 2.2e11 FLOPs for each
+# second of an AMD EPYC core, so that is one core-hour. Float32 is taken to be half as fast.
+_CPU_FLOPS = {"bfloat16": 8e14, "float32": 4e14}
 # The rest was set by judgement. A batch grows only while the run still has `_ENOUGH_STEPS`.
 _EPOCHS = 3
 _ENOUGH_STEPS = 1000

@@ -15,6 +15,7 @@ _TRANSLATOR = "Translation.steps = 2\nTranslation.trusted_steps = 2"
 _SHORTER = {
     **dict.fromkeys(("demo.gin", "cpu_small.gin", "dan.gin", "ablations/baseline.gin"), _ENCODER),
     **dict.fromkeys(("translate_small.gin", "select_small.gin"), _TRANSLATOR),
+    "from_pretrained.gin": "Ranking.steps = 2",
     "disentangle.gin": "Disentangling.max_epochs = 2",
 }
 
