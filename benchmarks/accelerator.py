@@ -33,6 +33,7 @@ from labse_jax.inference.text_embedder import TextEmbedder
 from labse_jax.model_folders.model import Model
 from labse_jax.model_folders.writer import save_model
 from labse_jax.models.config import EncoderConfig, Normalize, Projection
+from labse_jax.models.layers import INIT_STDDEV
 from labse_jax.models.unit_vectors import unit_rows
 from labse_jax.objectives.ranking import RankingObjective
 from labse_jax.sharding.layout import Layout, Params
@@ -157,16 +158,23 @@ def compare_with_cpu(workload: Workload, texts: list[str]) -> list[dict[str, Any
     texts = texts[: 2 * max(_CHECKED_PAIRS // jax.device_count(), 1) * jax.device_count()]
     # LaBSE's layers. Its whole embedding matrix would only cost the CPU time.
     model = random_model(dataclasses.replace(workload.config, vocab_size=2 * _WORDS), texts)
+    # With random weights, all sentences have nearly the same `[CLS]` state. The gradient would be
+    # a small difference of large terms, and rounding alone would fail the check.
+    pooled = dataclasses.replace(
+        model,
+        config=dataclasses.replace(model.config, pooling="mean"),
+        params=model.params | {"table": model.params["table"] / INIT_STDDEV},
+    )
     cpu = Layout.create(devices=jax.devices("cpu")[:1])
+    expected = loss_and_gradients(*ranking_problem(pooled, texts, cpu, "float32", dropout=0))
     objective, params, batch = ranking_problem(model, texts, cpu, "float32", dropout=0)
-    expected = loss_and_gradients(objective, params, batch)
     rows = jax.tree.map(lambda array: array[:, 0], batch["rows"])
     expected["vectors"] = np.asarray(jax.jit(objective.embed)(params, rows))[0]
 
     checks = []
     for precision, tolerance in _TOLERANCE.items():
         found = {"vectors": TextEmbedder(model, precision).embed(texts)[0]}
-        found |= loss_and_gradients(*ranking_problem(model, texts, Layout.create(), precision, 0))
+        found |= loss_and_gradients(*ranking_problem(pooled, texts, Layout.create(), precision, 0))
         for name, value in found.items():
             error = np.linalg.norm(value - expected[name]) / np.linalg.norm(expected[name])
             checks.append(_check_row(f"{name}, {precision}", float(error), tolerance))
