@@ -14,11 +14,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import ctranslate2
 import jax
 import jax.numpy as jnp
 import numpy as np
 import torch
+from peers import convert_for_ctranslate2, ctranslate2_encoder
 from sentence_transformers import SentenceTransformer
 from speed_inputs import add_model_arguments, model_folder, read_distinct_lines
 from timing import hardware, in_turn, with_spread
@@ -51,42 +51,23 @@ def load_sentence_transformers(folder: str, dtype: str) -> Encode:
     return functools.partial(model.encode, batch_size=PEER_BATCH_SIZE)
 
 
-def load_ctranslate2(converted_folder: str, model: Model, dtype: str) -> Encode:
-    """Loads a converted model in CTranslate2, fed by `model`'s tokenizer in order of length."""
-    encoder = ctranslate2.Encoder(
-        converted_folder, DEVICE, compute_type=dtype, intra_threads=os.cpu_count()
-    )
-
-    def encode(texts: list[str]) -> np.ndarray:
-        sequences, _ = model.tokenizer.sequences(texts, model.max_length)
-        order = np.argsort([len(sequence) for sequence in sequences])
-        vectors = np.empty((len(texts), model.config.dimension), np.float32)
-        for start in range(0, len(order), PEER_BATCH_SIZE):
-            indices = order[start : start + PEER_BATCH_SIZE]
-            # BERT's pooler is LaBSE's dense layer.
-            pooled = encoder.forward_batch([sequences[index] for index in indices]).pooler_output
-            vectors[indices] = np.array(pooled.to_device(ctranslate2.Device.cpu))
-        return unit_rows(vectors)
-
-    return encode
-
-
-def load_encoders(folder: str, model: Model, scratch: str) -> dict[str, Encode]:
+def load_encoders(folder: str, scratch: str) -> dict[str, Encode]:
     """Loads the model in each library and precision; 16 bits only if the hardware has them."""
     our_dtypes = ["float32", "int8"]
     torch_dtypes = ["float32"]
     if resolve_precision("auto") == "bfloat16":
         our_dtypes = ["float32", "bfloat16", "int8"]
         torch_dtypes = ["float32", PEER_HALF_PRECISION]
-    converted_folder = f"{scratch}/converted"
-    ctranslate2.converters.TransformersConverter(folder).convert(converted_folder)
+    converted = convert_for_ctranslate2(folder, f"{scratch}/converted")
     encoders: dict[str, Encode] = {}
     for dtype in our_dtypes:
         encoders[f"ours {dtype}"] = SentenceEncoder.load(folder, dtype).encode
     for dtype in torch_dtypes:
         encoders[f"sentence-transformers {dtype}"] = load_sentence_transformers(folder, dtype)
     for dtype in ("float32", "int8"):
-        encoders[f"CTranslate2 {dtype}"] = load_ctranslate2(converted_folder, model, dtype)
+        encoders[f"CTranslate2 {dtype}"] = ctranslate2_encoder(
+            converted, dtype, DEVICE, PEER_BATCH_SIZE
+        )
     return encoders
 
 
@@ -112,17 +93,14 @@ def token_lengths(model: Model, texts: list[str]) -> np.ndarray:
 def count_needed_flops(model: Model, texts: list[str]) -> float:
     """Counts the FLOPs of the matrix multiplications that encoding needs, with no padding.
 
-    With `[CLS]` pooling, the last layer needs only that token once attention is computed.
+    With `[CLS]` pooling, the last layer runs for that token alone.
     """
     config = model.config
     lengths = token_lengths(model, texts)
-    attention_per_layer = 3 * config.width**2 * lengths + 2 * config.width * lengths**2
-    after_attention_per_token = config.width * (config.width + 2 * config.feed_forward)
+    dense_per_token = config.width * (4 * config.width + 2 * config.feed_forward)
     last_layer_tokens = 1 if config.pooling == "cls" else lengths
     tokens_of_all_layers = (config.layers - 1) * lengths + last_layer_tokens
-    multiply_adds = (
-        config.layers * attention_per_layer + after_attention_per_token * tokens_of_all_layers
-    )
+    multiply_adds = (dense_per_token + 2 * config.width * lengths) * tokens_of_all_layers
     return 2 * np.sum(multiply_adds)
 
 
@@ -194,7 +172,7 @@ def main() -> None:
         measure_peak_flops(dtype)  # Now, before a peer has started threads of its own.
     with model_folder(args, short + news) as folder, tempfile.TemporaryDirectory() as scratch:
         model = load_model(folder)
-        encoders = load_encoders(folder, model, scratch)
+        encoders = load_encoders(folder, scratch)
         print(f"{hardware()}; {jax.devices()[0].device_kind}; JAX {jax.__version__}")
         print(f"auto is {resolve_precision('auto')}")
         for title, texts in {"short": short, "news": news, "mixed": mixed}.items():

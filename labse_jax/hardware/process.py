@@ -15,9 +15,9 @@ from jax.experimental.compilation_cache import compilation_cache
 
 from labse_jax.hardware.processors import processor_identity, usable_cores
 
-# Both set by judgement. JAX's own minimum, a second, would leave out a small model's programs.
+# Both set by judgement. JAX's own minimum, a second, would leave out the program of one layer.
 _MAX_CACHE_BYTES = 1 << 30
-_MIN_CACHED_COMPILE_SECONDS = 0.3
+_MIN_CACHED_COMPILE_SECONDS = 0.03
 # Environment variables that set the threads or the instructions that XLA and oneDNN compile for.
 _COMPILER_VARIABLES = (
     "NPROC",

@@ -40,8 +40,15 @@ def packed_batches(
             shape is compiled.
     """
     unpacked = _UnpackedSequences(sequences)
+    all_tokens, is_small = unpacked.tokens, False
     while unpacked.lengths:
-        rows, row_length = _choose_group_shape(unpacked, groups, shrink)
+        # A small input keeps its first shape, since tracing another would cost more than it saves.
+        if not is_small:
+            full_rows, row_length = _full_group_shape(unpacked.lengths[-1])
+            rows = full_rows
+            if shrink:
+                rows = _shrunk_rows(full_rows, groups * row_length, unpacked.tokens)
+            is_small = rows < full_rows and unpacked.tokens == all_tokens
         slots = rows * row_length // _TOKENS_PER_SLOT
         packers = [RowPacker(rows, row_length) for _ in range(groups)]
         indices = [unpacked.fill(packer, slots) for packer in packers]
@@ -127,16 +134,18 @@ class _UnpackedSequences:
         return fitting[-1]
 
 
-def _choose_group_shape(unpacked: _UnpackedSequences, groups: int, shrink: bool) -> tuple[int, int]:
-    """Chooses the next batch's rows per group, and their length: a power of two that holds all."""
+def _full_group_shape(longest: int) -> tuple[int, int]:
+    """Chooses a full batch's rows per group, and their length: a power of two that holds all."""
     row_length = _MIN_ROW_LENGTH
-    while row_length < unpacked.lengths[-1]:
+    while row_length < longest:
         row_length *= 2
     is_cpu = jax.default_backend() == "cpu"
     group_tokens = _CPU_GROUP_TOKENS if is_cpu else _ACCELERATOR_GROUP_TOKENS
-    rows = max(1, group_tokens // row_length)
-    if shrink:
-        needed_tokens = unpacked.tokens * _SHRINK_HEADROOM
-        while rows >= _SHRINK_FACTOR and needed_tokens <= groups * rows * row_length:
-            rows //= _SHRINK_FACTOR
-    return rows, row_length
+    return max(1, group_tokens // row_length), row_length
+
+
+def _shrunk_rows(rows: int, tokens_per_row: int, remaining_tokens: int) -> int:
+    """Divides the rows per group while the remaining tokens would leave a batch partly empty."""
+    while rows >= _SHRINK_FACTOR and remaining_tokens * _SHRINK_HEADROOM <= rows * tokens_per_row:
+        rows //= _SHRINK_FACTOR
+    return rows

@@ -19,7 +19,7 @@ from labse_jax.bitext.near_duplicates import DistinctPairs
 from labse_jax.bitext.selection import Budget, BudgetCut, RatedScores
 from labse_jax.bitext.weights import Features
 from labse_jax.errors import require
-from labse_jax.jobs.bitext.auto_student import COUNTED_TEXTS
+from labse_jax.jobs.bitext.auto_student import COUNTED_TEXTS, STUDIED_TEXTS
 from labse_jax.jobs.bitext.exclusion import ExcludedText, Leak
 from labse_jax.jobs.bitext.job import Workspace
 from labse_jax.jobs.bitext.ratings import RatedPairs
@@ -130,9 +130,12 @@ def score_rows(
     Under `--screen` the student does that, and the teacher encodes a random sample.
     """
     samples: list[list[str]] = []
+    is_screened = bool(settings.screen)
     if settings.makes_student:
         corpora, samples = _with_samples(corpora)
-    first = student_workspace(settings, workspace, samples) if settings.screen else workspace
+        has_budget = settings.screen_share is not None or settings.screen_minutes is not None
+        is_screened = has_budget or _repays_a_student(samples)
+    first = student_workspace(settings, workspace, samples) if is_screened else workspace
     repeats = None if "duplicate" in settings.without else ExactRepeats()
     batches = [
         ExtractFeatures.for_pairs(batch, languages, settings.without, first)
@@ -146,7 +149,7 @@ def score_rows(
     scorer = Scorer(model_for(first.encoder.embedder()), tables, len(batches))
     rows = sum(task.size for task in batches)
     screening = None
-    if settings.screen and batches:
+    if is_screened and batches:
         texts = [text for pair in batches[0].pairs() if not pair.rule for text in pair[:2]]
         sample = texts[:TIMED_TEXTS] or ["."]
         share = teacher_share(settings, _DEFAULT_TEACHER_SHARE, workspace, sample, 2 * rows)
@@ -162,15 +165,24 @@ def score_rows(
 def _with_samples(
     corpora: Iterable[tuple[Languages, Iterable[InputPair]]],
 ) -> tuple[list[tuple[Languages, Iterable[InputPair]]], list[list[str]]]:
-    """Reads ahead in each corpus. Returns the whole corpora, and each side of their first rows."""
+    """Reads ahead. Returns the whole corpora, and each side of each language pair's first rows."""
     whole: list[tuple[Languages, Iterable[InputPair]]] = []
-    samples = []
+    first_rows: dict[Languages, list[InputPair]] = {}
     for languages, pairs in corpora:
-        rest = iter(pairs)
-        first = list(itertools.islice(rest, COUNTED_TEXTS))
+        rest, own = iter(pairs), first_rows.setdefault(languages, [])
+        first = list(itertools.islice(rest, COUNTED_TEXTS - len(own)))
+        own += first
         whole.append((languages, itertools.chain(first, rest)))
-        samples += [[pair.source for pair in first], [pair.target for pair in first]]
-    return whole, samples
+    return whole, [[pair[side] for pair in own] for own in first_rows.values() for side in (0, 1)]
+
+
+def _repays_a_student(samples: Sequence[Sequence[str]]) -> bool:
+    """Tells whether the teacher would encode at most a quarter of this text to make a student."""
+    studied = sum(min(len(texts), STUDIED_TEXTS) for texts in samples)
+    if 4 * studied <= sum(map(len, samples)):
+        return True
+    log.info("So few rows would not repay making a student, so the model encodes them all")
+    return False
 
 
 def _find_leaks(

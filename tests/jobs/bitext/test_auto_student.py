@@ -41,7 +41,8 @@ def test_a_student_finds_translations_by_the_states_that_the_matrix_does_not_sho
 def test_the_student_stays_in_the_work_directory_and_is_made_once(
     model_folder, tmp_path, monkeypatch
 ):
-    options = {"model": model_folder, "screen": "auto", "workdir": tmp_path / "work"}
+    options = {"model": model_folder, "screen": "auto", "screen_share": 0.3}
+    options["workdir"] = tmp_path / "work"
     pairs = tmp_path / "pairs.tsv"
     pairs.write_text("".join(f"{a}\t{b}\n" for a, b in PAIRS))
     labse_jax.jobs.filter(str(pairs), output=tmp_path / "first.tsv", **options)
@@ -56,7 +57,13 @@ def test_the_student_stays_in_the_work_directory_and_is_made_once(
 
 @pytest.mark.parametrize("pairs", [[("", "")], [("a", "a")], PAIRS[:2]])
 def test_hardly_any_text_is_enough_for_a_student(model_folder, pairs):
-    screened = labse_jax.judge(pairs, model=model_folder, screen="auto")
+    screened = labse_jax.judge(pairs, model=model_folder, screen="auto", screen_share=1)
     assert [x.keep for x in screened] == [
         x.keep for x in labse_jax.judge(pairs, model=model_folder)
     ]
+
+
+def test_filter_makes_no_student_for_a_few_rows(model_folder, tmp_path):
+    screened = labse_jax.judge(PAIRS, model=model_folder, screen="auto", workdir=tmp_path)
+    assert screened == labse_jax.judge(PAIRS, model=model_folder)
+    assert not (tmp_path / "students").exists()
