@@ -5,10 +5,9 @@ python benchmarks/alignment.py DATA
 
 import argparse
 import itertools
-import math
-import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from aligned_documents import (
@@ -27,9 +26,9 @@ from fit_aligner import fit
 from nltk.translate import gale_church
 from timing import hardware
 
-from labse_jax.bitext.alignment import AlignedGroup, EmbeddedDocument, aligned_groups
-from labse_jax.bitext.alignment.first_pass import align_first_pass
-from labse_jax.bitext.weights import Weights
+from labse_jax.bitext.alignment import AlignedGroup, aligned_groups
+from labse_jax.bitext.alignment.early_exit import MIN_SENTENCES, reliable_first_pass
+from labse_jax.bitext.weights import Weights, shipped
 from labse_jax.display.tables import plain_table
 from labse_jax.formats.lines import read_lines
 from labse_jax.model_folders.hub import DEFAULT_MODEL
@@ -37,12 +36,46 @@ from labse_jax.model_folders.hub import DEFAULT_MODEL
 FOLDS = 4
 # The confidence from which a group counts as sure.
 SURE = 0.9
-# The lengths of the documents whose alignment is timed, in sentences.
-TIMED_SIZES = (2500, 10_000)
 
 TableRow = dict[str, object]
-# None stands for the weights that ship.
-AlignerWeights = Mapping[str, Weights] | None
+
+
+class Aligner(NamedTuple):
+    """The weights for full-depth embeddings, and those for an early exit."""
+
+    full: Mapping[str, Weights]
+    early: Mapping[str, Weights]
+
+
+SHIPPED = Aligner(shipped("aligner"), shipped("early_aligner"))
+
+
+def align_by_default(
+    case: Case, aligner: Aligner, encoder: CachingEncoder
+) -> tuple[list[AlignedGroup], int]:
+    """Aligns at the depth that the command would choose. Also counts layers, over all tokens."""
+    low, middle = encoder.tokens.low_layer, encoder.tokens.middle_layer
+    encoder.encode(case.source + case.target)
+    tokens = encoder.count_tokens(case.source + case.target)
+    encoder.middle_tokens_requested, layers, first_pass = 0, low * tokens, None
+    is_long = min(len(case.source), len(case.target)) >= MIN_SENTENCES
+    if is_long:
+        documents = encoder.documents(case, exits_early=True)
+        first_pass = reliable_first_pass(*documents)
+    if first_pass:
+        groups = list(aligned_groups(*documents, encoder, weights=aligner.early))
+    else:
+        groups = align_at_full_depth(case, aligner, encoder)
+        layers += (encoder.embedder.model.config.layers + low * is_long) * tokens
+    return groups, layers + (middle - low) * encoder.middle_tokens_requested
+
+
+def align_at_full_depth(
+    case: Case, aligner: Aligner, encoder: CachingEncoder
+) -> list[AlignedGroup]:
+    """Aligns as `--full_depth` does."""
+    documents = encoder.documents(case, exits_early=False)
+    return list(aligned_groups(*documents, encoder, weights=aligner.full))
 
 
 def as_alignment(groups: Iterable[AlignedGroup]) -> Alignment:
@@ -55,14 +88,9 @@ def only_pairs(alignment: Alignment) -> Alignment:
     return {(source, target) for source, target in alignment if source and target}
 
 
-def first_pass(case: Case) -> Alignment:
-    """Aligns with the first pass alone."""
-    return as_alignment(align_first_pass(case.source, case.target))
-
-
 def by_length(case: Case) -> Alignment:
     """Aligns with NLTK's Gale-Church aligner, on lengths that are scaled to the same mean."""
-    source, target = case.source.lengths, case.target.lengths
+    source, target = (np.array([*map(len, side)]).clip(1) for side in (case.source, case.target))
     scaled = target * source.mean() / target.mean()
     links = gale_church.align_blocks(source.tolist(), scaled.tolist())
     return groups_of_links(links, len(source), len(target))
@@ -87,110 +115,86 @@ def score_human_collections(data: Path, encoder: CachingEncoder, refit: bool) ->
     With `refit`, each document is aligned with weights that were fitted to the other folds.
     Text+Berg is one document, so its weights have seen nothing of that collection.
     """
-    cases = list(human_cases(data, encoder))
-    weights_by_fold: list[AlignerWeights] = [None] * FOLDS
+    cases = list(human_cases(data))
+    aligners = [SHIPPED] * FOLDS
     if refit:
-        all_cases = [*cases, *synthetic_cases(data, encoder)]
+        all_cases = [*cases, *synthetic_cases(data)]
         for fold in range(FOLDS):
             training = [case for index, case in enumerate(all_cases) if index % FOLDS != fold]
-            weights_by_fold[fold] = fit(training, encoder)
+            aligners[fold] = Aligner(fit(training, encoder, False), fit(training, encoder, True))
     for collection in HUMAN_COLLECTIONS:
         indices = [index for index, case in enumerate(cases) if case.collection == collection]
-        weights = [weights_by_fold[index % FOLDS] for index in indices]
-        scores = score_collection([cases[index] for index in indices], weights, encoder)
+        own_aligners = [aligners[index % FOLDS] for index in indices]
+        scores = score_collection([cases[index] for index in indices], own_aligners, encoder)
         yield {"set": collection, **scores}
 
 
 def score_collection(
-    cases: Sequence[Case], weights: Sequence[AlignerWeights], encoder: CachingEncoder
+    cases: Sequence[Case],
+    aligners: Sequence[Aligner],
+    encoder: CachingEncoder,
+    pairs_only: bool = False,
 ) -> TableRow:
-    """Scores the aligner, its earlier passes and the baseline. Each case has its own weights."""
-    encoder.tokens_requested = 0
-    full, two_passes, sure = [], [], []
-    for case, own_weights in zip(cases, weights, strict=True):
-        documents = case.source, case.target
-        groups = list(aligned_groups(*documents, encoder.embed_tokens, weights=own_weights))
-        full.append(as_alignment(groups))
+    """Scores the aligner, by default and at full depth, and the baseline.
+
+    Args:
+        cases: The documents.
+        aligners: The weights for each of them.
+        encoder: The model.
+        pairs_only: Whether the gold has no groups for unaligned sentences, so that none counts.
+    """
+    by_default, full_depth, sure, layers = [], [], [], 0
+    for case, aligner in zip(cases, aligners, strict=True):
+        groups, own_layers = align_by_default(case, aligner, encoder)
+        layers += own_layers
+        by_default.append(as_alignment(groups))
         sure.append(as_alignment(group for group in groups if group.confidence >= SURE))
-        two_passes.append(as_alignment(aligned_groups(*documents, weights=own_weights)))
+        full_depth.append(as_alignment(align_at_full_depth(case, aligner, encoder)))
+    if pairs_only:
+        by_default, full_depth = [*map(only_pairs, by_default)], [*map(only_pairs, full_depth)]
     sure_correct = count_pairs(found & case.gold for found, case in zip(sure, cases, strict=True))
-    texts = [text for case in cases for text in (*case.source.texts, *case.target.texts)]
-    token_ids, _ = encoder.embedder.tokenised(texts)
+    tokens = sum(encoder.count_tokens(case.source + case.target) for case in cases)
     return {
-        "f1": strict_f1(cases, full),
-        "without_third_pass": strict_f1(cases, two_passes),
-        "first_pass": strict_f1(cases, list(map(first_pass, cases))),
+        "f1": strict_f1(cases, by_default),
+        "full_depth": strict_f1(cases, full_depth),
         "length_only": strict_f1(cases, list(map(by_length, cases))),
-        "times_encoded": f"{1 + encoder.tokens_requested / sum(map(len, token_ids)):.2f}",
+        "layers_per_token": f"{layers / tokens:.1f}",
         "sure_precision": f"{100 * sure_correct / count_pairs(sure):.1f}",
         "sure_recall": f"{100 * sure_correct / count_pairs(case.gold for case in cases):.1f}",
     }
 
 
-def seconds_to_align(case: Case, size: int) -> float:
-    """Times two passes on `size` sentences: the case repeated, each time with permuted axes."""
-    random = np.random.default_rng(0)
-    copies = math.ceil(size / min(len(case.source.lengths), len(case.target.lengths)))
-    orders = [random.permutation(case.source.vectors.shape[1]) for _ in range(copies)]
-    source, target = (
-        EmbeddedDocument(
-            np.vstack([side.vectors[:, order] for order in orders])[:size],
-            np.tile(side.lengths, copies)[:size],
-        )
-        for side in (case.source, case.target)
-    )
-    start = time.perf_counter()
-    list(aligned_groups(source, target))
-    return time.perf_counter() - start
-
-
-def edit_ntrex(
-    ntrex: Path, name: str, seed: int, encoder: CachingEncoder
-) -> list[tuple[Provenance, EmbeddedDocument]]:
+def edit_ntrex(ntrex: Path, name: str, seed: int) -> list[tuple[Provenance, tuple[str, ...]]]:
     """Drops and merges lines in one language's documents. Last come all of them as one text."""
     ids = enumerate(read_lines(str(ntrex / "DOCUMENT_IDS.tsv")))
     runs = itertools.groupby(ids, key=lambda numbered_id: numbered_id[1])
     random = np.random.default_rng(seed)
     provenances = [drop_and_merge([line for line, _ in run], random) for _, run in runs]
+    provenances.append(list(itertools.chain(*provenances)))
 
-    lines = [line.strip() for line in read_lines(str(ntrex / f"NTREX-128/newstest2019-{name}.txt"))]
-    whole_provenance = list(itertools.chain(*provenances))
-    texts = tuple(" ".join(lines[line] for line in sentence) for sentence in whole_provenance)
-    whole = encoder.embed_document(texts)
-    documents = [
-        EmbeddedDocument(whole.vectors[start:stop], whole.lengths[start:stop], texts[start:stop])
-        for start, stop in itertools.pairwise(np.cumsum([0, *map(len, provenances)]))
+    path = next(ntrex.glob(f"*/newstest2019-{name}.txt*"))
+    lines = [line.strip() for line in read_lines(str(path))]
+    return [
+        (provenance, tuple(" ".join(lines[line] for line in sentence) for sentence in provenance))
+        for provenance in provenances
     ]
-    return [*zip(provenances, documents, strict=True), (whole_provenance, whole)]
 
 
 def score_edited_ntrex(
     ntrex: Path, encoder: CachingEncoder, languages: list[str]
 ) -> Iterator[TableRow]:
-    """Yields a row for each language against English. Only groups with two sides count."""
-
-    def align(case: Case) -> Alignment:
-        groups = aligned_groups(case.source, case.target, encoder.embed_tokens)
-        return only_pairs(as_alignment(groups))
-
-    english = edit_ntrex(ntrex, "src.eng", 0, encoder)
+    """Yields two rows for each language against English. Only groups with two sides count."""
+    english = edit_ntrex(ntrex, "src.eng", 0)
     for seed, language in enumerate(languages, 1):
-        sides = zip(english, edit_ntrex(ntrex, f"ref.{language}", seed, encoder), strict=True)
+        sides = zip(english, edit_ntrex(ntrex, f"ref.{language}", seed), strict=True)
         *documents, whole = [
             Case(language, source, target, gold_pairs(source_lines, target_lines))
             for (source_lines, source), (target_lines, target) in sides
         ]
-        # The whole text goes first, so that its large batches fill the cache of token embeddings.
-        as_one_text = strict_f1([whole], [align(whole)])
-        first_passes = [only_pairs(first_pass(case)) for case in documents]
-        yield {
-            "language": language,
-            "f1": strict_f1(documents, list(map(align, documents))),
-            "as_one_text": as_one_text,
-            "first_pass": strict_f1(documents, first_passes),
-            "length_only": strict_f1(documents, list(map(by_length, documents))),
-            **{f"seconds_for_{size}": seconds_to_align(whole, size) for size in TIMED_SIZES},
-        }
+        # The whole text goes first, so that its large batches fill the encoder's cache.
+        for name, cases in (("as one text", [whole]), ("by document", documents)):
+            scores = score_collection(cases, [SHIPPED] * len(cases), encoder, pairs_only=True)
+            yield {"set": f"{language}, {name}", **scores}
 
 
 def main() -> None:

@@ -289,6 +289,7 @@ def align(
     min_confidence: float | None = None,
     max_group: int = LONGEST_GROUP,
     copies: Copies | None = None,
+    full_depth: bool = False,
     precision: Precision = "auto",
     prompt: str | None = None,
     exact_tokens: bool = False,
@@ -311,6 +312,8 @@ def align(
         max_group: The most sentences on one side of a group.
         copies: Whether to `keep`, `flag` or `drop` text that is the same on both sides. By
             default, untranslated prose is left unaligned.
+        full_depth: Embeds every sentence with all layers, so that each score is the exact cosine.
+            A `threshold` does that too.
         precision, prompt, exact_tokens: As for `SentenceEncoder`.
         workdir, beam, beam_options, progress: As for `score`.
 

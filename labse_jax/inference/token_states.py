@@ -58,22 +58,6 @@ def token_states(
     return runner.encode(inputs, LayerRange(start, stop, layers, with_embeddings), advance)
 
 
-def middle_states(embedder: TextEmbedder, texts: Sequence[str]) -> list[np.ndarray]:
-    """Computes each text's [tokens, width] hidden states at the encoder's middle layer.
-
-    There, words are most similar to their translations. The start and end tokens are left out,
-    unless the text has no others.
-    """
-    if not texts:
-        return []
-    sequences, _ = embedder.tokenised(texts)
-    layer = embedder.model.config.layers // 2
-    _, all_states = token_states(
-        embedder, sequences, (layer,), exit_early=True, with_embeddings=False
-    )
-    return [states[1:-1] if len(states) > 2 else states for (states,) in all_states]
-
-
 def paired_states(
     embedder: TextEmbedder,
     pairs: Sequence[tuple[Ids, Ids]],

@@ -4,15 +4,19 @@ An alignment is a sequence of groups. A group (a "bead" in Gale and Church, 1993
 sentences with the run of target sentences that translates it, and its shape is the two counts, such
 as 2-1. A sentence without a translation is a group of shape 1-0 or 0-1.
 
-There are three passes, each over fewer candidates than the one before:
+There are four passes, each over fewer candidates than the one before:
 
 1. `first_pass` finds an approximate path by coarse-to-fine dynamic programming over sentence
-   embeddings and Gale-Church lengths.
+   vectors and Gale-Church lengths.
 2. `sections` lists the candidate groups near that path, which form a `lattice`. A conditional
    random field (`crf`) scores them by `sentence_features`, and the forward-backward algorithm gives
    each group's marginal probability.
-3. A second conditional random field rescores the groups that are still plausible, with
-   `token_features` as well. The Viterbi algorithm then picks the path of the most probable groups.
+3. A second field rescores the groups that are still plausible, with `token_features` as well. Those
+   come from `token_links`, a word alignment at a low layer of the encoder.
+4. Where doubt remains, `token_encoder` goes on to the middle layer, and a third field also sees
+   `context_features`. The Viterbi algorithm then picks the path of the most probable groups.
+
+The sentence vectors are the encoder's embeddings, or with `early_exit` the low layer's mean states.
 
 Around the aligner, `documents` decides which documents of two folders to align, `relatedness` tests
 whether two documents are translations at all, and `untranslated` finds text that was only copied.

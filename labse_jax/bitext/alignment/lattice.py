@@ -45,13 +45,14 @@ class _Recursion:
         sorted_starts = starts[self._edge_order]
         nodes, first_edges = np.unique(ends[self._edge_order], return_index=True)
         edge_bounds = np.append(first_edges, len(ends))
-        depth_changes = np.flatnonzero(np.diff(depths[nodes])) + 1
+        level_bounds = np.flatnonzero(np.diff(depths[nodes], prepend=-1, append=-1))
+        offsets = first_edges - first_edges[level_bounds[:-1]].repeat(np.diff(level_bounds))
 
         self._levels = []
-        for first, stop in itertools.pairwise([0, *depth_changes, len(nodes)]):
-            edges = slice(edge_bounds[first], edge_bounds[stop])
-            offsets = first_edges[first:stop] - first_edges[first]
-            self._levels.append(_Level(nodes[first:stop], edges, sorted_starts[edges], offsets))
+        bounds = zip(level_bounds.tolist(), edge_bounds[level_bounds].tolist(), strict=True)
+        for (first, first_edge), (stop, edge_stop) in itertools.pairwise(bounds):
+            own, edges = slice(first, stop), slice(first_edge, edge_stop)
+            self._levels.append(_Level(nodes[own], edges, sorted_starts[edges], offsets[own]))
 
     def run(self, scores: np.ndarray, combine: np.ufunc) -> np.ndarray:
         """Combines the scores of all paths from node 0 to each node, by dynamic programming.

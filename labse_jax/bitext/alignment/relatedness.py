@@ -51,7 +51,7 @@ def without_chance_pairs(
     """
     baseline = min(baseline_cosine(source, target), MAX_BASELINE)
     similarities = (np.array([group.cosine for group in groups]) - baseline) / (1 - baseline)
-    if _is_mostly_well_paired(groups, similarities) or _order_matters(source, target, groups):
+    if _is_mostly_well_paired(groups, similarities) or order_matters(source, target, groups):
         yield from groups
         return
     for group, similarity in zip(groups, similarities, strict=True):
@@ -72,7 +72,7 @@ def _is_mostly_well_paired(groups: Sequence[AlignedGroup], similarities: np.ndar
     return bool(paired_fraction >= _MOSTLY_PAIRED and mean_similarity >= _RELATED_MEAN_SIMILARITY)
 
 
-def _order_matters(
+def order_matters(
     source: EmbeddedDocument, target: EmbeddedDocument, groups: Sequence[AlignedGroup]
 ) -> bool:
     """Tells whether sentence order passes the permutation test in any of the path's best windows.

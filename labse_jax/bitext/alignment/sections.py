@@ -5,14 +5,14 @@ quadratic in the section's size. Cutting at confident 1-1 groups keeps the total
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from labse_jax.bitext.alignment.cues import sentence_cues
-from labse_jax.bitext.alignment.first_pass import align_first_pass
 from labse_jax.bitext.alignment.groups import (
+    AlignedGroup,
     EmbeddedDocument,
     groups_along,
     has_both_sides,
@@ -74,16 +74,19 @@ class Section(NamedTuple):
 
 
 def candidate_sections(
-    source: EmbeddedDocument, target: EmbeddedDocument, max_group: int
+    source: EmbeddedDocument,
+    target: EmbeddedDocument,
+    first_pass: Sequence[AlignedGroup],
+    max_group: int,
 ) -> Iterator[Section]:
-    """Runs the first pass, cuts its path into sections, and yields their featurised candidates.
+    """Cuts the first pass's path into sections, and yields their featurised candidates.
 
     Args:
         source: A document with at least one sentence.
         target: Its translation, likewise.
+        first_pass: The result of `align_first_pass` for them.
         max_group: The most sentences on one side of a candidate group.
     """
-    first_pass = align_first_pass(source, target)
     sizes = np.array([(len(group.source), len(group.target)) for group in first_pass])
     path = np.vstack([[0, 0], sizes.cumsum(axis=0)])
     cosines = np.nan_to_num([group.cosine for group in first_pass])

@@ -1,6 +1,6 @@
 """The conditional random field's features from sentence embeddings, lengths and punctuation.
 
-Every feature is symmetric in the two sides. Their names are the keys of `weights/aligner.json`, and
+Every feature is symmetric in the two sides. Their names are the keys of the weights, and
 they were chosen on the development sets of Text+Berg, MAC and ParIce.
 
 "Similarity" here is the cosine between two runs of sentences, rescaled so that unrelated text has
@@ -19,10 +19,9 @@ from labse_jax.bitext.alignment.groups import (
     sum_over_spans,
     target_spans,
 )
-from labse_jax.bitext.alignment.similarity import length_mismatch
+from labse_jax.bitext.alignment.similarity import length_mismatch, sentence_weights
 from labse_jax.bitext.defaults import LONGEST_GROUP
 from labse_jax.bitext.weights import Features
-from labse_jax.models.unit_vectors import unit_rows
 
 # The frequency of each group shape in documents that people aligned. (n, m) is as common as (m, n).
 _SHAPE_FREQUENCIES = {
@@ -140,29 +139,38 @@ def sentence_features(
     return features
 
 
-def _embed_all_runs(passage: Passage) -> np.ndarray:
-    """Embeds every run of sentences that a group may hold, from length-weighted prefix sums.
+def _sums_over_runs(values: np.ndarray) -> np.ndarray:
+    """Sums [sentences, ...] over every run that a group may hold, giving [size, stop, ...]."""
+    sums = np.zeros((LONGEST_GROUP + 1, len(values) + 1, *values.shape[1:]), np.float32)
+    for size in range(1, LONGEST_GROUP + 1):
+        np.add(sums[size - 1, :-1], values, out=sums[size, 1:])
+    return sums
 
-    Returns:
-        Unit vectors, [sizes * stops, dimension], ordered by the run's size and then by its stop.
-    """
-    prefix_sums = np.cumsum(np.sqrt(passage.lengths)[:, None] * passage.vectors, axis=0)
-    prefix_sums = np.vstack([np.zeros_like(prefix_sums[:1]), prefix_sums])
-    stops = np.arange(len(prefix_sums))
-    starts = (stops - np.arange(LONGEST_GROUP + 1)[:, None]).clip(0)
-    return unit_rows((prefix_sums - prefix_sums[starts]).reshape(-1, prefix_sums.shape[1]))
+
+def _inverse_run_norms(vectors: np.ndarray) -> np.ndarray:
+    """Computes one over the norm of each run's summed vectors, [size, stop], or 0 if that is 0."""
+    sums = _sums_over_runs(vectors)
+    norms = np.sqrt(np.vecdot(sums, sums))
+    return np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
 
 
 def _similarity_table(source: Passage, target: Passage, calibration: Calibration) -> np.ndarray:
     """Computes the rescaled cosine of every source run with every target run.
 
+    The dot product of two sums is the sum of their terms' dot products, so only single sentences
+    are multiplied.
+
     Returns:
         An array indexed by [source size, source stop, target size, target stop].
     """
-    cosines = _embed_all_runs(source) @ _embed_all_runs(target).T
-    unrelated = calibration.unrelated_cosine
-    similarities = (cosines - unrelated) / (calibration.translation_cosine - unrelated)
-    return similarities.reshape(LONGEST_GROUP + 1, len(source.lengths) + 1, LONGEST_GROUP + 1, -1)
+    sources = sentence_weights(source.lengths)[:, None] * source.vectors
+    targets = sentence_weights(target.lengths)[:, None] * target.vectors
+    with_target_runs = _sums_over_runs(targets @ sources.T) * _inverse_run_norms(targets)[..., None]
+    table = _sums_over_runs(with_target_runs.transpose(2, 0, 1).copy())
+    table *= _inverse_run_norms(sources)[..., None, None]
+    table -= calibration.unrelated_cosine
+    table /= np.float32(calibration.translation_cosine - calibration.unrelated_cosine)
+    return table
 
 
 def _measure_side(

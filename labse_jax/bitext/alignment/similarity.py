@@ -29,12 +29,14 @@ def group_cosine(
     source: EmbeddedDocument, target: EmbeddedDocument, source_run: range, target_run: range
 ) -> float:
     """Computes the cosine between the length-weighted sums of two runs' sentence embeddings."""
-    return float(_run_embedding(source, source_run) @ _run_embedding(target, target_run))
+    source_vector = run_embedding(source.vectors[source_run], source.lengths[source_run])
+    target_vector = run_embedding(target.vectors[target_run], target.lengths[target_run])
+    return float(source_vector @ target_vector)
 
 
-def _run_embedding(document: EmbeddedDocument, run: range) -> np.ndarray:
+def run_embedding(vectors: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """Returns the length-weighted sum of some sentences' embeddings, scaled to unit length."""
-    return unit_rows(sentence_weights(document.lengths[run]) @ document.vectors[run])
+    return unit_rows(sentence_weights(lengths) @ vectors)
 
 
 def baseline_cosine(source: EmbeddedDocument, target: EmbeddedDocument) -> float:

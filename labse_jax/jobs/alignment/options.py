@@ -7,6 +7,7 @@ from labse_jax.bitext.defaults import LONGEST_GROUP
 from labse_jax.jobs.bitext.options import (
     COPIES_HELP,
     Copies,
+    FullDepth,
     OutputOptions,
     WorkOptions,
     WrittenPairs,
@@ -37,6 +38,7 @@ class AlignSettings(WorkOptions, Options[WrittenPairs]):
     ] = None
     split: Annotated[bool, Flag("plain lines are paragraphs: split them into sentences")] = False
     unwrap: Annotated[bool, Flag("first join the lines between blank ones")] = False
+    full_depth: FullDepth = False
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from labse_jax.bitext.alignment.documents import own_weights, pair_documents
+from labse_jax.bitext.alignment.early_exit import MIN_SENTENCES
+from labse_jax.bitext.alignment.token_encoder import has_token_states
 from labse_jax.bitext.alignment.untranslated import untranslated_prose
 from labse_jax.bitext.selection import as_written, is_copy
 from labse_jax.formats.documents.units import Unit
@@ -18,7 +20,7 @@ from labse_jax.jobs.alignment.groups import Groups
 from labse_jax.jobs.alignment.options import AlignOptions, AlignSettings
 from labse_jax.jobs.alignment.review import alignment_report
 from labse_jax.jobs.alignment.sides import Side, embed_sides
-from labse_jax.jobs.alignment.task import AlignDocuments
+from labse_jax.jobs.alignment.task import AlignDocuments, AlignWithEarlyExit
 from labse_jax.jobs.bitext.documents import sentences_of_lines
 from labse_jax.jobs.bitext.folders import choose_files
 from labse_jax.jobs.bitext.job import Workspace, start_job
@@ -34,7 +36,8 @@ class Link(NamedTuple):
     """A group of sentences that translate each other, or one sentence without a partner.
 
     Attributes:
-        score: The cosine of the two sides, or -1 if one is empty.
+        score: The cosine of the two sides, or -1 if one is empty. After an early exit it is an
+            estimate.
         source: The positions of the source's sentences in the input.
         target: The same for the target.
         confidence: The probability that the group is exactly right.
@@ -94,13 +97,38 @@ def _align_documents(
     return Groups.concatenate(parts)
 
 
+def _align_with_early_exit(
+    sides: Sequence[Side], options: AlignSettings, workspace: Workspace
+) -> Groups | None:
+    """Aligns two long documents from the encoder's low layers, or returns None if they need all.
+
+    Folders are paired by their sentence embeddings, and a threshold applies to exact cosines.
+    """
+    if options.full_depth or options.threshold is not None:
+        return None
+    if any(side.is_many or len(side) < MIN_SENTENCES for side in sides):
+        return None
+    if not has_token_states(workspace.encoder.embedder()):
+        return None
+    task = AlignWithEarlyExit.for_sides(sides, options.max_group, workspace)
+    workspace.run([Stage("Aligning", " sentences", [task])])
+    table = task.result()
+    if not len(table):
+        log.info("The encoder's low layers match too little of the text, so all layers are used")
+        return None
+    return Groups.from_sizes(table, (0, 0))
+
+
 def _align_sides(
     sides: Sequence[Side], languages: Sequence[str], options: AlignSettings, workspace: Workspace
 ) -> Alignment:
     """Embeds, pairs and aligns the documents, sets copies apart, and applies the thresholds."""
-    embed_sides(sides, workspace)
-    partners, facts = _pair_documents(sides)
-    groups = _align_documents(sides, partners, options.max_group, workspace)
+    groups = _align_with_early_exit(sides, options, workspace)
+    partners, facts = {0: 0}, Facts(Scores="estimated")
+    if groups is None:
+        embed_sides(sides, workspace)
+        partners, facts = _pair_documents(sides)
+        groups = _align_documents(sides, partners, options.max_group, workspace)
 
     paired = np.flatnonzero(groups.is_pair)
     pairs = [group_texts(sides, groups, at) for at in paired.tolist()]

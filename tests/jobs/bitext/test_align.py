@@ -3,8 +3,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from labse_jax.bitext.alignment.token_encoder import TokenEncoder
+from labse_jax.bitext.alignment.token_links import EncodedSentence
 from labse_jax.inference.text_embedder import FAULTS, TextEmbedder
-from labse_jax.jobs.alignment import sides, task
+from labse_jax.jobs.alignment import sides
 from tests.bitext.plain import unit
 
 WORDS = "one two three four five six seven eight nine ten eleven twelve".split()
@@ -20,9 +22,13 @@ def knows_words(monkeypatch):
         return unit(counts).astype(np.float32), np.zeros(len(texts), FAULTS)
 
     monkeypatch.setattr(TextEmbedder, "embed_windows", lambda self, windows, _: map(embed, windows))
-    monkeypatch.setattr(
-        task, "middle_states", lambda _, texts: [embed(x.split())[0] for x in texts]
-    )
+
+    def encode_words(_, texts):
+        vectors = [embed(text.split())[0] for text in texts]
+        return [EncodedSentence(own.argmax(axis=1), own) for own in vectors]
+
+    monkeypatch.setattr(TokenEncoder, "low_states", encode_words)
+    monkeypatch.setattr(TokenEncoder, "middle_states", encode_words)
 
 
 def test_groups_come_in_order_with_their_lines(rows, write):
