@@ -60,8 +60,12 @@ def ctranslate2_encoder(
 def model2vec_encoder(folder: str) -> Peer:
     """Loads a static model in model2vec."""
     from model2vec import StaticModel
+    from safetensors.numpy import load_file
+    from tokenizers import Tokenizer
 
-    return StaticModel.from_pretrained(folder, force_download=False).encode
+    (embedding_matrix,) = load_file(f"{folder}/model.safetensors").values()
+    tokenizer = Tokenizer.from_file(f"{folder}/tokenizer.json")
+    return StaticModel(embedding_matrix, tokenizer, normalize=True).encode
 
 
 def opusfilter_rules(_: str) -> Peer:
@@ -81,7 +85,7 @@ def opusfilter_rules(_: str) -> Peer:
             filters.CharacterScoreFilter(scripts=["Latin", "Latin"]),
             filters.TerminalPunctuationFilter(),
             filters.NonZeroNumeralsFilter(),
-            lid.LangidFilter(languages=["en", "fr"]),
+            lid.Cld2Filter(languages=["en", "fr"]),
         ]
     )
 
