@@ -36,6 +36,8 @@ from labse_jax.model_folders.hub import DEFAULT_MODEL
 FOLDS = 4
 # The confidence from which a group counts as sure.
 SURE = 0.9
+# NLTK's aligner takes quadratic time.
+_MAX_BASELINE_SENTENCES = 1000
 
 TableRow = dict[str, object]
 
@@ -154,10 +156,11 @@ def score_collection(
         by_default, full_depth = [*map(only_pairs, by_default)], [*map(only_pairs, full_depth)]
     sure_correct = count_pairs(found & case.gold for found, case in zip(sure, cases, strict=True))
     tokens = sum(encoder.count_tokens(case.source + case.target) for case in cases)
+    is_short = all(len(case.source) <= _MAX_BASELINE_SENTENCES for case in cases)
     return {
         "f1": strict_f1(cases, by_default),
         "full_depth": strict_f1(cases, full_depth),
-        "length_only": strict_f1(cases, list(map(by_length, cases))),
+        "length_only": strict_f1(cases, list(map(by_length, cases))) if is_short else "",
         "layers_per_token": f"{layers / tokens:.1f}",
         "sure_precision": f"{100 * sure_correct / count_pairs(sure):.1f}",
         "sure_recall": f"{100 * sure_correct / count_pairs(case.gold for case in cases):.1f}",

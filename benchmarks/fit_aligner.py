@@ -15,7 +15,7 @@ from aligned_documents import WEAK, Alignment, CachingEncoder, Case, human_cases
 
 from labse_jax.bitext import weights as package
 from labse_jax.bitext.alignment import EmbeddedDocument
-from labse_jax.bitext.alignment.crf import WITH_TOKENS, WITHOUT_TOKENS, prepare_pass, score_groups
+from labse_jax.bitext.alignment.crf import RESCORINGS, prepare_pass, score_groups
 from labse_jax.bitext.alignment.first_pass import align_first_pass
 from labse_jax.bitext.alignment.groups import source_spans, span_sizes, target_spans
 from labse_jax.bitext.alignment.lattice import Lattice
@@ -43,10 +43,10 @@ class _Objective(NamedTuple):
     margin: float
 
 
-# Chosen by cross-validation. `context` has the values of `low_tokens`.
+# Chosen by cross-validation.
 _OBJECTIVES = {
     "sentences": _Objective(1, 0),
-    "context": _Objective(10, 1),
+    "context": _Objective(3, 0),
     "low_tokens": _Objective(10, 1),
     "middle_tokens": _Objective(20, 1.5),
 }
@@ -73,16 +73,14 @@ def fit(
         for section in candidate_sections(*documents, align_first_pass(*documents), LONGEST_GROUP):
             if section.features:
                 examples.append(_Example(section, documents, case.gold))
-    weights = {"sentences": _fit_crf(examples, _OBJECTIVES["sentences"])}
-    # A model without token states cannot exit early.
-    for cascade in [WITH_TOKENS] if exits_early else [WITH_TOKENS, WITHOUT_TOKENS]:
-        latest, kept = weights["sentences"], list(examples)
-        for rescoring in cascade:
-            for index, (section, documents, gold) in enumerate(kept):
-                scores = score_groups(section, latest)
-                pruned = prepare_pass(rescoring, section, scores, documents, encoder)
-                kept[index] = _Example(pruned, documents, gold)
-            latest = weights[rescoring.name] = _fit_crf(kept, _OBJECTIVES[rescoring.name])
+    latest = _fit_crf(examples, _OBJECTIVES["sentences"])
+    weights = {"sentences": latest}
+    for rescoring in RESCORINGS:
+        for index, (section, documents, gold) in enumerate(examples):
+            scores = score_groups(section, latest)
+            pruned = prepare_pass(rescoring, section, scores, documents, encoder)
+            examples[index] = _Example(pruned, documents, gold)
+        latest = weights[rescoring.name] = _fit_crf(examples, _OBJECTIVES[rescoring.name])
     return weights
 
 

@@ -1,7 +1,7 @@
 """Aligns sentences with a conditional random field (CRF) over a lattice of candidate groups.
 
 A group's score is linear in its features, and an alignment's probability is proportional to the
-exponential of its groups' total score (Lafferty, McCallum and Pereira, 2001). Three CRFs form a
+exponential of its groups' total score (Lafferty, McCallum and Pereira, 2001). Four CRFs form a
 cascade (Weiss and Taskar, 2010): each scores only the groups that the one before finds plausible.
 `benchmarks/fit_aligner.py` fits their weights: `sentences` for the sentence features alone, and one
 set for each `Rescoring`.
@@ -50,21 +50,21 @@ class Rescoring(NamedTuple):
         name: The key of its weights.
         pruning_threshold: It scores only groups that had a higher probability in the pass before.
         layer: Where in the encoder its token features come from, if it has any.
-        has_context: Whether it has `context_features`.
+        updates_context: Whether `context_features` are computed anew, from the pass before.
     """
 
     name: str
     pruning_threshold: float
     layer: Literal["low", "middle"] | None
-    has_context: bool
+    updates_context: bool
 
 
 # The thresholds were chosen on the development sets, as about the highest that cost no F1.
-WITH_TOKENS = (
-    Rescoring("low_tokens", 1e-4, "low", has_context=False),
-    Rescoring("middle_tokens", 0.01, "middle", has_context=True),
+RESCORINGS = (
+    Rescoring("context", 1e-5, None, updates_context=True),
+    Rescoring("low_tokens", 1e-4, "low", updates_context=False),
+    Rescoring("middle_tokens", 0.01, "middle", updates_context=True),
 )
-WITHOUT_TOKENS = (Rescoring("context", 1e-4, None, has_context=True),)
 # A probability this close to 0 or 1 is taken to be exactly that.
 _EPSILON = 1e-9
 # Predicting a group raises the expected F1 if its probability is above half of the best F1 that
@@ -103,13 +103,13 @@ def aligned_groups(
         yield from unaligned_groups(range(len(source.lengths)), range(len(target.lengths)))
         return
     weights = weights or shipped("aligner")
+    rescorings = [rescoring for rescoring in RESCORINGS if encoder or not rescoring.layer]
     first_pass = first_pass or align_first_pass(source, target)
     for section in candidate_sections(source, target, first_pass, max_group):
         scores = score_groups(section, weights["sentences"])
-        if section.features:
-            for rescoring in WITH_TOKENS if encoder else WITHOUT_TOKENS:
-                section = prepare_pass(rescoring, section, scores, (source, target), encoder)
-                scores = score_groups(section, weights[rescoring.name])
+        for rescoring in rescorings if section.features else ():
+            section = prepare_pass(rescoring, section, scores, (source, target), encoder)
+            scores = score_groups(section, weights[rescoring.name])
         yield from _decode(section, scores, source, target)
 
 
@@ -141,17 +141,18 @@ def prepare_pass(
     marginals, _ = lattice.marginals(scores)
     is_kept = marginals > rescoring.pruning_threshold
     is_kept[lattice.viterbi(scores)] = True
-    confidences = _confidences(section.groups[is_kept], scores[is_kept])
-    # Pruning leaves some groups on no complete path.
-    is_kept[is_kept] = confidences > 0
-    is_uncertain = confidences[confidences > 0] < 1 - _EPSILON
+    if rescoring.layer:
+        confidences = _confidences(section.groups[is_kept], scores[is_kept])
+        # Pruning leaves some groups on no complete path.
+        is_kept[is_kept] = confidences > 0
+        is_uncertain = confidences[confidences > 0] < 1 - _EPSILON
     groups = section.groups[is_kept]
     features = {
         name: values[is_kept]
         for name, values in section.features.items()
         if not name.startswith("words_")
     }
-    if rescoring.has_context:
+    if rescoring.updates_context:
         features |= context_features(groups, marginals[is_kept])
     if encoder and rescoring.layer:
         encode = encoder.low_states if rescoring.layer == "low" else encoder.middle_states

@@ -19,8 +19,9 @@ from labse_jax.models.unit_vectors import unit_rows
 # Set by judgement.
 MIN_SENTENCES = 64
 # The fraction of one document's characters that the first pass must pair. With LaBSE, unrelated
-# texts reached 0.32, and NTREX languages that low layers align worse 0.57.
-_MIN_PAIRED_FRACTION = 0.7
+# texts reached 0.32 and NTREX's weak languages 0.57. Freely translated novels, which lose half a
+# point of F1 by an early exit, had 0.63 to 0.88.
+_MIN_PAIRED_FRACTION = 0.85
 # How many pairs get their exact cosine. The mean of so many is off by about 0.015.
 _SAMPLED_PAIRS = 32
 

@@ -36,7 +36,7 @@ _MOVES = (*_SHAPES, (1, 0), (0, 1))
 _SKIP_SOURCE = _MOVES.index((1, 0))
 _SKIP_TARGET = _MOVES.index((0, 1))
 
-# The next four are set by judgement.
+# The next five are set by judgement.
 # A grid of up to this many cells is searched whole.
 _FULL_SEARCH_CELLS = 250_000
 # How many sentences the band reaches to each side of the coarser path.
@@ -45,6 +45,8 @@ _BAND_RADIUS = 24
 _ROWS_PER_BLOCK = 64
 # The fraction of a document's mean embedding that is subtracted before sentences are merged.
 _CENTRING = 0.9
+# Two ratios of lengths that differ by less than this fraction give the same path.
+_SAME_RATIO = 0.03
 
 
 class _Runs(NamedTuple):
@@ -116,7 +118,7 @@ def align_first_pass(source: EmbeddedDocument, target: EmbeddedDocument) -> list
     """Aligns two documents by coarse-to-fine dynamic programming over cosines and lengths.
 
     The search runs twice: with the ratio of the documents' mean sentence lengths, and then with the
-    median ratio of the 1-1 groups that it found.
+    median ratio of the 1-1 groups that it found, unless that is about the same.
 
     Returns:
         Groups that hold every sentence of both documents, once and in order.
@@ -140,9 +142,10 @@ def align_first_pass(source: EmbeddedDocument, target: EmbeddedDocument) -> list
         for group in groups
         if len(group.source) == len(group.target) == 1
     ]
-    if not ratios:
+    ratio = float(np.median(ratios)) if ratios else scorer.length_ratio
+    if abs(ratio / scorer.length_ratio - 1) < _SAME_RATIO:
         return groups
-    return search(replace(scorer, length_ratio=float(np.median(ratios))))
+    return search(replace(scorer, length_ratio=ratio))
 
 
 def _search_band(source: EmbeddedDocument, target: EmbeddedDocument) -> _Band:

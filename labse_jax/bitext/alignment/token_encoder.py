@@ -41,9 +41,10 @@ def mean_state(sentence: EncodedSentence) -> np.ndarray:
 
 
 def centred(vectors: np.ndarray, is_readable: np.ndarray) -> np.ndarray:
-    """Subtracts a document's mean, which is mostly its language, and scales to unit length."""
-    mean = np.float32(is_readable / max(is_readable.sum(), 1)) @ vectors
-    return unit_rows(np.where(is_readable[:, None], vectors - mean, 0))
+    """Subtracts a document's mean, which is mostly its language, in place. Returns unit vectors."""
+    vectors -= np.float32(is_readable / max(is_readable.sum(), 1)) @ vectors
+    vectors[~is_readable] = 0
+    return unit_rows(vectors)
 
 
 def has_token_states(embedder: TextEmbedder) -> bool:
@@ -71,18 +72,20 @@ class TokenEncoder:
         """
         distinct, inverse = deduplicate(texts)
         advance(len(texts) - len(distinct))
-        means, faults, room = [], [], _SAVED_BYTES
+        means = np.empty((len(distinct), self._embedder.model.config.width), np.float32)
+        faults, room = [], _SAVED_BYTES
         for start in range(0, len(distinct), _WINDOW_SENTENCES):
             window = distinct[start : start + _WINDOW_SENTENCES]
             sentences, window_faults = self._encode_low(window, advance)
             faults.append(window_faults)
-            for text, sentence in zip(window, sentences, strict=True):
-                means.append(mean_state(_without_special_tokens(*sentence)))
+            for index, sentence in enumerate(sentences, start):
+                means[index] = mean_state(_without_special_tokens(*sentence))
                 room -= sentence.states.nbytes
                 if room >= 0:
-                    self._saved[text] = sentence
+                    self._saved[distinct[index]] = sentence
         self._faults += faults
-        return centred(np.stack(means), ~np.concatenate(faults)["unreadable"])[inverse]
+        means = centred(means, ~np.concatenate(faults)["unreadable"])
+        return means[inverse]
 
     def warn(self) -> None:
         """Logs how many texts of `mean_states` were cut short or unreadable."""
