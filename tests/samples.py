@@ -7,9 +7,10 @@ from pathlib import Path
 import jax
 import numpy as np
 
+from labse_jax.inference.batching import in_input_order, packed_batches
 from labse_jax.model_folders.model import Model
 from labse_jax.models.config import EncoderConfig, Normalize, Projection
-from labse_jax.models.encoder import init_params
+from labse_jax.models.encoder import EncoderModule, init_params
 from labse_jax.tokens.tokenizer import RESERVED, Tokenizer
 
 ROOT = Path(__file__).parents[1]
@@ -76,3 +77,17 @@ def weights_of(workdir):
     files = sorted(workdir.glob("model/**/*.safetensors"))
     assert files
     return [path.read_bytes() for path in files]
+
+
+def embed_in_one_program(model, sequences):
+    """Encodes with the whole Flax module, as training does, and not a layer at a time."""
+    apply, variables = (
+        jax.jit(EncoderModule(model.config).apply),
+        {"params": model.params["encoder"]},
+    )
+
+    def forward(rows):
+        return apply(variables, np.asarray(model.params["table"])[rows.tokens], rows)
+
+    batches = packed_batches(sequences, 1, model.tokenizer.pad_id)
+    return in_input_order(forward, batches, (len(sequences), model.config.dimension))

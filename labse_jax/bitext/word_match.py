@@ -26,8 +26,7 @@ _COPY_PENALTY = 0.2
 _LENGTH_PENALTY = 0.05
 # The length at which the length penalty is 0.
 _USUAL_TOKENS = 20
-
-# [CLS] and [SEP].
+# [CLS] and [SEP], which that length counts.
 _SPECIAL_TOKENS = 2
 
 
@@ -76,16 +75,17 @@ def word_matches(
     has_unreadable_side = faults["unreadable"][0::2] | faults["unreadable"][1::2]
     layer = max(int(embedder.model.config.layers * _LAYER_FRACTION), 1)
 
+    span = embedder.model.tokenizer.text_span
     scores = np.zeros(len(id_pairs), np.float32)
     encoded = paired_states(embedder, id_pairs, layer, advance)
     for index, (sentence_embeddings, token_embeddings) in enumerate(encoded):
-        has_empty_side = min(map(len, id_pairs[index])) <= _SPECIAL_TOKENS
+        has_empty_side = not all(side[span] for side in id_pairs[index])
         if has_empty_side or has_unreadable_side[index]:
             continue
         source, translation = unit_rows(embedder.checked(sentence_embeddings))
         scores[index] = word_match(
             np.vecdot(source, translation),
-            [side[1:-1] for side in token_embeddings],
-            [side[1:-1] for side in id_pairs[index]],
+            [side[span] for side in token_embeddings],
+            [side[span] for side in id_pairs[index]],
         )
     return scores

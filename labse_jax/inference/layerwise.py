@@ -49,7 +49,7 @@ class _EncodedBatch(NamedTuple):
 
 
 class LayerwiseRunner(Runner):
-    """A `Runner` for BERT that can return hidden states, stop early, and start from saved states.
+    """Encodes data-parallel. It can return hidden states, stop early, and start from saved states.
 
     Attributes:
         full_depth: The blocks that all tokens must go through for the exact sentence embedding.

@@ -1,4 +1,4 @@
-"""Runs a Transformer sentence encoder over token sequences, data-parallel on all local devices."""
+"""What every runner needs: an encoder's layers on all local devices, and its batches' inputs."""
 
 import dataclasses
 import functools
@@ -13,20 +13,12 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from labse_jax.hardware.process import keep_compiled_programs
 from labse_jax.inference import onednn
-from labse_jax.inference.batching import PackedBatch, in_input_order, packed_batches
+from labse_jax.inference.batching import PackedBatch, packed_batches
 from labse_jax.model_folders.model import Model
 from labse_jax.model_folders.weights import release_pages
-from labse_jax.models.config import EncoderConfig
-from labse_jax.models.encoder import EncoderModule
 from labse_jax.models.int8 import quantize
 from labse_jax.sharding.layout import Params
 from labse_jax.tokens.packing import Ids, Packed
-
-
-def _encode(
-    config: EncoderConfig, params: Params, token_embeddings: jax.Array, rows: Packed
-) -> Any:
-    return EncoderModule(config).apply({"params": params}, token_embeddings, rows)
 
 
 @functools.cache
@@ -39,7 +31,7 @@ _quantize = jax.jit(quantize, static_argnums=1)
 
 
 class Runner:
-    """Holds an encoder's layers on the devices, and encodes token sequences with them.
+    """Holds an encoder's layers on the devices, in the form that multiplies fastest there.
 
     The embedding matrix stays memory-mapped on the host, so only the rows in use are ever read.
     """
@@ -53,23 +45,6 @@ class Runner:
         self._mesh = Mesh(np.array(jax.local_devices()), ("data",))
         self._by_group = NamedSharding(self._mesh, PartitionSpec("data"))
         self._params = self._copy_layers_to_devices()
-
-    def __call__(
-        self, sequences: Sequence[Ids], advance: Callable[[int], object] = lambda _: None
-    ) -> np.ndarray:
-        """Computes [sequences, dimension] float32 sentence embeddings, in input order.
-
-        Args:
-            sequences: Each sentence's token ids, with its start and end token.
-            advance: A progress callback, called with the number of sequences just finished.
-        """
-        encode = self._compiled(_encode)
-
-        def forward(rows: Packed) -> Any:
-            return encode(self._config, self._params, *self._device_inputs(rows))
-
-        shape = len(sequences), self._config.dimension
-        return in_input_order(forward, self._pack(sequences), shape, advance)
 
     def _compiled(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """Compiles, with this runner's options, a function whose first argument is the config."""

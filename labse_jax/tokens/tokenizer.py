@@ -163,6 +163,11 @@ class Tokenizer:
         """The ids after every text: the end token's, if there is one."""
         return [self.end_id] if self.end_id >= 0 else []
 
+    @property
+    def text_span(self) -> slice:
+        """Where the text's own tokens lie in a sequence, between `prefix` and `suffix`."""
+        return slice(len(self.prefix), -len(self.suffix) or None)
+
     def without_spare_tokens(self, size: int) -> "Tokenizer":
         """Drops the special tokens from id `size` on, such as Gemma's for images."""
         definition = self.parse_definition()

@@ -6,14 +6,13 @@ import pytest
 
 from labse_jax import UserError
 from labse_jax.inference import token_states as module
-from labse_jax.inference.runner import Runner
 from labse_jax.inference.text_embedder import TextEmbedder
 from labse_jax.inference.token_states import paired_states, token_states
 from labse_jax.model_folders.meaning import frozen_encoder
 from labse_jax.models.blocks import EncoderBlock
 from labse_jax.models.early_exit import output_layers
 from labse_jax.models.encoder import init_params
-from tests.samples import cipher_pairs, tiny_model
+from tests.samples import cipher_pairs, embed_in_one_program, tiny_model
 
 
 def test_states_are_those_of_a_model_that_ends_at_their_layer(monkeypatch):
@@ -56,7 +55,7 @@ def test_going_on_from_saved_states_equals_the_whole_model(pooling):
     _, saved = token_states(embedder, sequences, (1,), exit_early=True)
     vectors, states = token_states(embedder, [x[0] for x in saved], (3,), start=1)
 
-    np.testing.assert_allclose(vectors, Runner(model, "float32")(sequences), atol=1e-4)
+    np.testing.assert_allclose(vectors, embed_in_one_program(model, sequences), atol=1e-4)
     for own, direct in zip(states, token_states(embedder, sequences, (3,))[1], strict=True):
         np.testing.assert_allclose(own, direct, atol=1e-4)
 

@@ -4,7 +4,6 @@ import jax
 import numpy as np
 import pytest
 
-from labse_jax.inference.runner import Runner
 from labse_jax.inference.text_embedder import TextEmbedder
 from labse_jax.inference.token_states import token_states
 from labse_jax.model_folders.writer import save_model
@@ -15,7 +14,7 @@ from labse_jax.sharding.layout import Layout
 from labse_jax.tokens.packing import RowPacker, stack
 from tests.reference import assert_trees_close
 from tests.rotary_models import MODELS, rotary_model
-from tests.samples import cipher_pairs, random_sequences, write_pairs
+from tests.samples import cipher_pairs, embed_in_one_program, random_sequences, write_pairs
 
 SEQUENCES = random_sequences(np.random.default_rng(0), 9, longest=30)
 
@@ -44,7 +43,7 @@ def test_a_sentence_does_not_depend_on_its_neighbours_in_a_row(name):
 def test_embeddings_are_exact_after_a_stop_and_from_saved_states():
     model = rotary_model("modernbert")
     model = dataclasses.replace(model, config=dataclasses.replace(model.config, pooling="cls"))
-    embedder, expected = TextEmbedder(model, "float32"), Runner(model, "float32")(SEQUENCES)
+    embedder, expected = TextEmbedder(model, "float32"), embed_in_one_program(model, SEQUENCES)
     stopped, saved = token_states(embedder, SEQUENCES, (1,), exit_early=True)
     resumed, _ = token_states(embedder, [states[0] for states in saved], (2,), start=1)
     np.testing.assert_allclose([stopped, resumed], [expected, expected], atol=1e-4)

@@ -29,12 +29,6 @@ class _SavedSentence(NamedTuple):
     states: np.ndarray
 
 
-def _without_special_tokens(ids: np.ndarray, states: np.ndarray) -> EncodedSentence:
-    """Leaves out the start and the end token, unless the sentence has no others."""
-    inner = slice(1, -1) if len(ids) > 2 else slice(None)
-    return EncodedSentence(ids[inner], states[inner])
-
-
 def mean_state(sentence: EncodedSentence) -> np.ndarray:
     """Averages a sentence's token embeddings, giving [width]."""
     return np.asarray(sentence.states, np.float32).mean(axis=0)
@@ -79,7 +73,7 @@ class TokenEncoder:
             sentences, window_faults = self._encode_low(window, advance)
             faults.append(window_faults)
             for index, sentence in enumerate(sentences, start):
-                means[index] = mean_state(_without_special_tokens(*sentence))
+                means[index] = mean_state(self._without_special_tokens(*sentence))
                 room -= sentence.states.nbytes
                 if room >= 0:
                     self._saved[distinct[index]] = sentence
@@ -97,7 +91,7 @@ class TokenEncoder:
         missing, _ = deduplicate(text for text in texts if text not in self._latest)
         if missing:
             self._latest.update(zip(missing, self._encode_low(missing)[0], strict=True))
-        return [_without_special_tokens(*self._latest[text]) for text in texts]
+        return [self._without_special_tokens(*self._latest[text]) for text in texts]
 
     def middle_states(self, texts: Sequence[str]) -> list[EncodedSentence]:
         """Takes some texts of the latest call of `low_states` on to the middle layer."""
@@ -106,7 +100,14 @@ class TokenEncoder:
         if self.middle_layer > self.low_layer:
             states = self._run(states, self.low_layer, self.middle_layer)
         ids = [sentence.ids for sentence in sentences]
-        return list(map(_without_special_tokens, ids, states))
+        return list(map(self._without_special_tokens, ids, states))
+
+    def _without_special_tokens(self, ids: np.ndarray, states: np.ndarray) -> EncodedSentence:
+        """Leaves out the start and the end token, unless the sentence has no others."""
+        span = self._embedder.model.tokenizer.text_span
+        if not len(ids[span]):
+            return EncodedSentence(ids, states)
+        return EncodedSentence(ids[span], states[span])
 
     def _encode_low(
         self, texts: Sequence[str], advance: Advance = lambda _: None

@@ -60,7 +60,7 @@ def text_tokens(embedder: TextEmbedder, texts: Sequence[str]) -> list[list[int]]
     """Tokenises texts without a prompt, a start or an end token. An unreadable one gets none."""
     tokenizer = embedder.model.tokenizer.changed(prompt="")
     sequences, faults = embedder.changed(tokenizer=tokenizer).tokenised(texts)
-    own = slice(1, -1) if tokenizer.adds_special_tokens else slice(None)
+    own = tokenizer.text_span
     is_unreadable = faults["unreadable"].tolist()
     return [[] if bad else ids[own] for ids, bad in zip(sequences, is_unreadable, strict=True)]
 
