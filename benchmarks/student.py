@@ -1,8 +1,8 @@
 """Students of LaBSE for German and Chinese: their accuracy, their speed, and screening with them.
 
-python benchmarks/student.py DATA CACHE_FOLDER {pairs,plain,speed,memory,screening}
+python benchmarks/student.py DATA CACHE_FOLDER {pairs,plain,speed,memory,screening,auto,planted}
 
-`pairs` makes the student that the last three use.
+`pairs` makes the student that `speed`, `memory` and `screening` use.
 """
 
 import argparse
@@ -18,6 +18,7 @@ from timing import hardware, measured, run_command
 
 import labse_jax
 from labse_jax.display.tables import plain_table
+from labse_jax.evaluation import bucc as bucc_tasks
 from labse_jax.evaluation.retrieval import retrieval_accuracy
 from labse_jax.formats.lines import read_lines
 from labse_jax.formats.source_rows import read_in_place
@@ -29,6 +30,14 @@ OTHERS = {
     "zh": ("libreoffice-train/eng-cmn_Hans.tsv.gz", "manythings-train/eng-cmn.tsv.gz"),
 }
 FLORES = {"de": "deu_Latn", "zh": "zho_Hans", "en": "eng_Latn"}
+# A language of NTREX, how many of its lines have their English, and the other English lines.
+PLANTED = (
+    ("zho-CN", 400, 13000),
+    ("tam", 200, 13000),
+    ("tam", 0, 13000),
+    ("tam", 1997, 1000),
+    ("bak", 200, 13000),
+)
 _PEER = """import sys, numpy, sentence_transformers as st
 lines = open(sys.argv[2], encoding="utf-8").read().split("\\n")
 numpy.save(sys.argv[3], st.SentenceTransformer(sys.argv[1]).encode(lines, batch_size=1024))"""
@@ -107,33 +116,71 @@ def memory(data: Path, cache: Path, precision: str) -> Rows:
     output.unlink()
 
 
-def screening(data: Path, cache: Path, precision: str) -> Rows:
-    """The teacher's time for all of BUCC is worked out from its rate on a fortieth of the lines.
+def auto(data: Path, cache: Path, precision: str) -> Rows:
+    """Whole `mine --screen auto` commands on BUCC, making the student included.
 
-    The loss in mining is of all true pairs, the few that the teacher itself misses included.
+    The time in float32 is that of only embedding a fortieth of the lines, times 40.
     """
+    teacher, output = labse_jax.SentenceEncoder(precision="float32"), cache / "screened.tsv"
+    for code in NEWS:
+        paths = bucc(data, code)[0]
+        sample = [text for path in paths for text in [*read_in_place(str(path))][::40]]
+        teacher.encode(sample[:200])
+        start = time.perf_counter()
+        teacher.encode(sample)
+        float32_seconds = 40 * (time.perf_counter() - start)
+        flags = "--screen", "auto", "--ids", "--precision", precision, "--output", output
+        seconds, peak = run_command("mine", *paths, *flags)
+        true = {tuple(line.split()) for line in read_lines(str(paths[0].with_suffix(".gold")))}
+        ids = [line.split("\t")[3:] for line in read_lines(str(output))]
+        right = sum(
+            any(x in true for x in itertools.product(*(c.split(",") for c in row))) for row in ids
+        )
+        yield {
+            "language": code,
+            "f": 200 * right / (len(ids) + len(true)),
+            "seconds": seconds,
+            "times_as_fast": float32_seconds / seconds,
+            "peak_gb": peak,
+        }
+
+
+def planted(data: Path, cache: Path, precision: str) -> Rows:
+    """NTREX in one language is mined against some of its English, among BUCC's other sentences."""
+
+    def ntrex(name: str) -> list[str]:
+        return list(read_lines(str(min((data / "ntrex").rglob(f"newstest2019-{name}.txt*")))))
+
+    task = next(x for x in bucc_tasks.read(str(data / "bucc2018")) if x.pair == "zh-en")
+    paired = {source for source, _ in task.gold}
+    chinese = [text for number, text in enumerate(task.sources) if number not in paired]
+    english = ntrex("src.eng")
+    order = np.random.default_rng(1).permutation(len(english))
+    for name, translated, fillers in PLANTED:
+        sources = ntrex(f"ref.{name}")
+        true = {(sources[line], english[line]) for line in order[:translated]}
+        if name == "zho-CN":
+            sources += chinese
+        targets = [*(english[line] for line in order[:translated]), *task.targets[:fillers]]
+        paths = written(cache / "planted.xx", sources), written(cache / "planted.en", targets)
+        row: dict[str, object] = {"language": name, "translated": translated}
+        for label, screen in (("teacher", None), ("screened", "auto")):
+            output = cache / "planted.tsv"
+            facts = labse_jax.jobs.mine(
+                *paths, screen=screen, precision=precision, ids=True, output=output
+            ).facts
+            ids = [line.split("\t")[3:] for line in read_lines(str(output))]
+            lines = [[int(cell.split(",")[0]) - 1 for cell in cells] for cells in ids]
+            right = sum((sources[a], targets[b]) in true for a, b in lines)
+            row[f"{label}_written"] = len(lines)
+            row[f"{label}_f"] = 200 * right / max(len(lines) + len(true), 1)
+        total = facts["Distinct source sentences"] + facts["Distinct target sentences"]
+        yield {**row, "percent_encoded": 100 * facts["Sentences encoded by the teacher"] / total}
+
+
+def screening(data: Path, cache: Path, precision: str) -> Rows:
+    """`filter` with the student from pairs, beside the teacher alone."""
     options = {"precision": precision, "output": cache / "screened.tsv"}
-    paths = bucc(data, "de")[0]
-    sample = [text for path in paths for text in [*read_in_place(str(path))][::40]]
-    teacher = labse_jax.SentenceEncoder(precision=precision)
-    teacher.encode(sample[:200])
-    times = [time.perf_counter()]
-    teacher.encode(sample)
-    times.append(time.perf_counter())
-    facts = labse_jax.jobs.mine(*paths, screen=cache / "pairs", ids=True, **options).facts
-    times.append(time.perf_counter())
-    true = {tuple(line.split()) for line in read_lines(str(paths[0].with_suffix(".gold")))}
-    ids = [line.split("\t")[3:] for line in read_lines(str(options["output"]))]
-    right = sum(
-        any(x in true for x in itertools.product(*(c.split(",") for c in row))) for row in ids
-    )
-    yield {
-        "job": "mine",
-        "quality": f"F {200 * right / (len(ids) + len(true)):.1f}",
-        "times_as_fast": 40 * (times[1] - times[0]) / (times[2] - times[1]),
-        "estimated_loss": facts["Pairs lost by screening, estimated"],
-        "loss": len(true) - right,
-    }
     rated = min((data / "paracrawl-rated").glob("en-de*"))
     kept, seconds = [], []
     for screen in (None, cache / "pairs"):
@@ -153,12 +200,15 @@ def screening(data: Path, cache: Path, precision: str) -> Rows:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (pairs, plain, speed, memory, screening)}
+    parts = {
+        part.__name__: part for part in (pairs, plain, speed, memory, screening, auto, planted)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("cache", type=Path)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--precision", default="auto", help="the teacher's")
     args = parser.parse_args()
+    args.cache.mkdir(parents=True, exist_ok=True)
     print(hardware())
     print(plain_table(list(parts[args.part](args.data, args.cache, args.precision))))

@@ -1,97 +1,116 @@
-"""The statistics of `mine --screen`: which proposals the teacher checks, and what is missed."""
+"""The arithmetic of `mine --screen`: the student's score of a pair, and the teacher's schedule."""
 
 from typing import NamedTuple
 
 import numpy as np
-import scipy.optimize
-from scipy.special import stdtr, zeta
 
-from labse_jax.bitext.margins import MinedPairs
+from labse_jax.models.unit_vectors import unit_rows
 
-# Set by judgement: the share of the budget that audits lower ranks, and the exponent of the power
-# law by which a rank's probability of being audited falls.
-_AUDIT_SHARE, _AUDIT_EXPONENT = 0.12, 1.5
-# A student fails on some translations altogether, so its scores of them are heavy-tailed. This lies
-# between the degrees of freedom that fitted development sets with planted translations.
-_DEGREES_OF_FREEDOM = 1.5
-_MIN_FITTED, _MAX_FITTED = 20, 10_000
+# Fills a row of token ids after the sentence's end.
+NO_TOKEN = -1
+# The constants were chosen on BUCC's zh-en sample, with NTREX's planted pairs in view.
+_COSINE_WEIGHT, _LENGTH_WEIGHT = 0.3, 0.1
+# A round checks this many proposals, or this share of those before it, or this share of the number
+# of sentences, whichever is most.
+_MIN_ROUND, _ROUND_GROWTH, _MIN_ROUND_SHARE = 150, 0.25, 0.005
+# The yield is not judged before this many proposals, or this share of the number of sentences.
+MIN_CHECKED, _MIN_CHECKED_SHARE = 900, 0.015
+# The teacher stops when the second half of its proposals gave at most this share of all pairs,
+# plus the few that any round finds by chance.
+_NEGLIGIBLE_GAIN, _STRAY_PAIRS = 0.01, 2
+# The pairs in doubt are this share of the accepted ones, or at least this many. Most are the
+# lowest of those, and this share of them lies below the threshold.
+_DOUBTFUL_SHARE, _MIN_DOUBTFUL, _DOUBTFUL_BELOW = 0.2, 40, 0.25
 
 
-def inclusion_probabilities(ranks: np.ndarray, proposals: int, budget: int) -> np.ndarray:
-    """Returns the probability that the teacher checks the proposal at each rank.
+class TokenMatcher:
+    """Scores pairs by greedy matching of static token embeddings, as BERTScore does.
 
-    The best proposals are all checked. The rest of the budget audits the others by Poisson
-    sampling, with probabilities that fall with rank as a power law.
-
-    Args:
-        ranks: From 0, for the student's best proposal.
-        proposals: How many there are in all.
-        budget: The expected number that the teacher checks.
+    A mean of token embeddings puts two sentences close if they share a few rare words, such as
+    names. Matching asks that every token has a counterpart (Zhang et al., 2020).
     """
-    certain = round(budget * (1 - _AUDIT_SHARE)) if budget < proposals else proposals
-    # Hurwitz's zeta function sums the power law over the remaining ranks.
-    end = max(proposals, certain + 1)
-    total = zeta(_AUDIT_EXPONENT, certain + 1) - zeta(_AUDIT_EXPONENT, end + 1)
-    audited = (budget - certain) * (ranks + 1.0) ** -_AUDIT_EXPONENT / total
-    return np.where(ranks < certain, 1, audited.clip(max=1))
+
+    def __init__(self, embeddings: np.ndarray) -> None:
+        """Takes [tokens, width] embeddings. A token's weight is the length of its embedding."""
+        # `NO_TOKEN` indexes the last row, which matches nothing.
+        embeddings = np.vstack([embeddings, np.zeros_like(embeddings[:1])])
+        self._directions = unit_rows(embeddings)
+        self._weights = np.linalg.norm(embeddings, axis=1).clip(min=1e-9)
+
+    def __call__(self, queries: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+        """Averages, over both sides, the weighted mean of each token's best cosine on the other.
+
+        Args:
+            queries: [queries, length] rows of the embedding matrix, padded with `NO_TOKEN`.
+            candidates: [queries, k, length], likewise.
+
+        Returns:
+            The [queries, k] scores.
+        """
+        query_lengths, lengths = token_lengths(queries), token_lengths(candidates)
+        flat = candidates[np.arange(candidates.shape[-1]) < lengths[..., None]]
+        bounds = np.concatenate([[0], lengths.cumsum()])
+        starts = bounds[:-1].reshape(lengths.shape)
+        ends = starts[:, -1] + lengths[:, -1]
+
+        recall = np.empty(lengths.shape, np.float32)
+        best_of_flat = np.empty(len(flat), np.float32)
+        for number, length in enumerate(query_lengths):
+            query, own = queries[number, :length], slice(starts[number, 0], ends[number])
+            cosines = self._directions[query] @ self._directions[flat[own]].T
+            best_of_flat[own] = cosines.max(axis=0)
+            best_of_query = np.maximum.reduceat(cosines, starts[number] - own.start, axis=1)
+            weights = self._weights[query]
+            recall[number] = weights @ best_of_query / weights.sum()
+        weights = self._weights[flat]
+        matched = np.add.reduceat(weights * best_of_flat, bounds[:-1])
+        precision = matched / np.add.reduceat(weights, bounds[:-1])
+        return np.asarray((recall + precision.reshape(recall.shape)) / 2)
 
 
-class ScreeningLoss(NamedTuple):
-    """Two estimates of the number of translations that screening lost.
+def token_lengths(tokens: np.ndarray) -> np.ndarray:
+    """Counts the tokens in each padded row. An empty row counts as one token."""
+    return np.asarray(np.count_nonzero(tokens != NO_TOKEN, axis=-1).clip(min=1))
+
+
+def proposal_scores(matches: np.ndarray, cosines: np.ndarray, log_ratios: np.ndarray) -> np.ndarray:
+    """Combines pairs' token matches, cosines and log length ratios, less the usual ratio."""
+    scores = matches + _COSINE_WEIGHT * cosines - _LENGTH_WEIGHT * np.abs(log_ratios)
+    return np.asarray(scores, np.float32)
+
+
+class Yield(NamedTuple):
+    """What the teacher's rounds have found so far.
 
     Attributes:
-        lower_bound: The Horvitz-Thompson estimate from the audit. It cannot see a translation
-            that the student never proposed.
-        estimate: From the tail of the student's scores, which includes those.
+        checked: For each round, the number of proposals that the teacher checked.
+        found: For each round, the number of the accepted pairs that it completed.
     """
 
-    lower_bound: float
-    estimate: float
+    checked: np.ndarray
+    found: np.ndarray
+
+    @property
+    def found_in_second_half(self) -> int:
+        """The pairs from the later half of the proposals, interpolated within a round."""
+        checked, found = np.cumsum([0, *self.checked]), np.cumsum([0, *self.found])
+        return round(found[-1] - np.interp(checked[-1] / 2, checked, found))
+
+    def has_dried_up(self, sentences: int) -> bool:
+        """Tells whether doubling the work found few more pairs, in an input of this size."""
+        if self.checked.sum() < max(MIN_CHECKED, _MIN_CHECKED_SHARE * sentences):
+            return False
+        return bool(self.found_in_second_half <= _NEGLIGIBLE_GAIN * self.found.sum() + _STRAY_PAIRS)
+
+    def next_round(self, sentences: int) -> int:
+        """Returns how many proposals to check next. The rounds grow, so that they are few."""
+        return int(
+            max(_MIN_ROUND, _ROUND_GROWTH * self.checked.sum(), _MIN_ROUND_SHARE * sentences)
+        )
 
 
-class Shortlist(NamedTuple):
-    """The student's proposals that the teacher checks, with their inclusion probabilities."""
-
-    pairs: MinedPairs
-    probabilities: np.ndarray
-
-    def to_sentence_numbers(self, pairs: MinedPairs) -> MinedPairs:
-        """Renumbers pairs that were mined from this list, from its positions to its sentences."""
-        sources, targets = self.pairs.source[pairs.source], self.pairs.target[pairs.target]
-        return MinedPairs(sources, targets, pairs.score)
-
-    def estimate_loss(self, accepted: MinedPairs) -> ScreeningLoss:
-        """Estimates how many translations lie outside the list, from the pairs `accepted` in it."""
-        partners = np.full(self.pairs.source.max() + 1, -1)
-        partners[accepted.source] = accepted.target
-        is_confirmed = partners[self.pairs.source] == self.pairs.target
-        is_certain = self.probabilities == 1
-        lower_bound = float((1 / self.probabilities[is_confirmed] - 1).sum())
-        cutoff = self.pairs.score[is_certain].min()
-        below_cutoff = count_below_cutoff(self.pairs.score[is_confirmed & is_certain] - cutoff)
-        found_by_audit = int((is_confirmed & ~is_certain).sum())
-        return ScreeningLoss(lower_bound, max(lower_bound, below_cutoff - found_by_audit))
-
-
-def count_below_cutoff(excesses: np.ndarray) -> float:
-    """Estimates the count below a cutoff from a truncated Student-t fit to the values above it.
-
-    The location and scale maximise the likelihood of the truncated distribution. If it leaves the
-    mass p above the cutoff, n values imply n (1 / p - 1) below.
-
-    Args:
-        excesses: How far each observed value lies above the cutoff.
-    """
-    if len(excesses) < _MIN_FITTED or not excesses.any():
-        return 0
-    values = excesses[:: len(excesses) // _MAX_FITTED + 1] / excesses.mean()
-    degrees = _DEGREES_OF_FREEDOM
-
-    def negative_log_likelihood(parameters: np.ndarray) -> float:
-        location, scale = parameters
-        kernel = (degrees + 1) / 2 * np.log1p(((values - location) / scale) ** 2 / degrees)
-        return float(kernel.mean() + np.log(scale * stdtr(degrees, location / scale)))
-
-    bounds = [(-1, 3), (0.01, 3)]
-    location, scale = scipy.optimize.minimize(negative_log_likelihood, [1, 0.3], bounds=bounds).x
-    return float(len(excesses) * (1 / stdtr(degrees, location / scale) - 1))
+def doubtful_ranks(accepted: int) -> range:
+    """Returns the ranks of the candidates around the threshold, given how many reach it."""
+    count = max(_MIN_DOUBTFUL, round(_DOUBTFUL_SHARE * accepted))
+    stop = accepted + round(_DOUBTFUL_BELOW * count)
+    return range(max(stop - count, 0), stop)

@@ -52,6 +52,9 @@ _PRIOR_DEVIATION = np.array(_Parameters(0.2, 0.1, 0.05, 3.0, 4.0, 0.3, 0.2, 0.3)
 _FREE_TRANSLATIONS, _FITTING_FALSE_MATCHES, _HIGH_SCORE = 0.05, 0.3, 4
 # By how much the mixture must beat the model without translations, in log posterior.
 _MIN_LOG_BAYES_FACTOR = 3.0
+# The false matches that screening left out are drawn from the decoys below this quantile. Chosen on
+# BUCC's zh-en sample and NTREX, as about the lowest at which text without translations gives none.
+_IMPUTED_QUANTILE = 0.985
 
 
 class Sample(NamedTuple):
@@ -173,3 +176,31 @@ def translation_probabilities(pairs: Sample, decoys: Sample) -> np.ndarray:
     centres[0] = -0.7
     posterior = np.maximum.accumulate(translations / (false_matches + translations))
     return np.interp(scores, centres, posterior)
+
+
+def screened_probabilities(
+    scores: np.ndarray, decoys: np.ndarray, share: float, is_interim: bool = False
+) -> np.ndarray:
+    """Does as `translation_probabilities`, for candidates among sentences that a student chose.
+
+    A student chooses the best false matches too, which alone would pass for translations. So the
+    candidates of the other sentences are imputed, as draws from the decoys without their top tail.
+    It also chooses by length, so length ratios are no evidence.
+
+    Args:
+        scores: The candidates', best first.
+        decoys: The decoys' scores.
+        share: Of the sentences, the share that it chose.
+        is_interim: Whether the doubtful pairs still lack their neighbours. The margins of false
+            matches are then too high, and the decoys keep their top tail to make up for it.
+    """
+    shuffled = np.random.default_rng(0).permutation(decoys)
+    if not is_interim:
+        shuffled = shuffled[shuffled <= np.quantile(decoys, _IMPUTED_QUANTILE)]
+    imputed = np.resize(shuffled, round(len(scores) * (1 / share - 1)))
+    pooled = np.concatenate([scores, imputed])
+    order = np.argsort(-pooled, kind="stable")
+    probabilities = translation_probabilities(
+        Sample(pooled[order], np.zeros(len(pooled))), Sample(decoys, np.zeros(len(decoys)))
+    )
+    return np.asarray(probabilities[order < len(scores)])

@@ -65,6 +65,11 @@ def text_tokens(embedder: TextEmbedder, texts: Sequence[str]) -> list[list[int]]
     return [[] if bad else ids[own] for ids, bad in zip(sequences, is_unreadable, strict=True)]
 
 
+def initial_counts(model: Model) -> np.ndarray:
+    """Starts a count of each token with one unknown token, so that no text is too little."""
+    return np.bincount([max(model.tokenizer.unknown_id, 0)], minlength=len(model.params["table"]))
+
+
 def keep_student(build: Callable[[], Model], key: str, workspace: Workspace) -> str:
     """Writes a student to the work directory, unless an earlier run has, and returns its folder."""
     folder = f"{workspace.folder}/students/{key}"
@@ -87,14 +92,12 @@ def make_student(
         studied: About how many sentences of each sample the teacher encodes, evenly spaced.
     """
     teacher = workspace.encoder.embedder()
-    vocab_size = len(teacher.model.params["table"])
-    # The unknown token counts once, so that there is a student even if there is no text.
-    counts = np.bincount([max(teacher.model.tokenizer.unknown_id, 0)], minlength=vocab_size)
+    counts = initial_counts(teacher.model)
     tasks = []
     for sample in samples:
         texts = list(itertools.islice(sample, COUNTED_TEXTS))
         ids = np.fromiter(itertools.chain.from_iterable(text_tokens(teacher, texts)), np.int64)
-        counts += np.bincount(ids, minlength=vocab_size)
+        counts += np.bincount(ids, minlength=len(counts))
         if texts and studied_layer(teacher.model):
             chosen = list(dict.fromkeys(texts[:: -(-len(texts) // studied)]))
             tasks.append(Study.plan(chosen, workspace.encoder, workspace.folder))

@@ -1,14 +1,18 @@
 """The tasks that find both sides' nearest neighbours: index, search and merge."""
 
+import copy
 import itertools
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from labse_jax import storage
 from labse_jax.bitext.search import Matches, nearest_both_ways
 from labse_jax.errors import UserError
+from labse_jax.formats import vector_files
 from labse_jax.formats.array_files import ArrayFile, write_arrays
 from labse_jax.formats.vector_files import PART_ROWS, Part, Vectors
 from labse_jax.jobs.bitext.options import SearchOptions
@@ -69,7 +73,9 @@ class _Tile(NamedTuple):
 
 def _tiles(parts: Sequence[Part], max_parts: int) -> list[_Tile]:
     """Groups parts into tiles of about equal size, so that no index has too few training rows."""
-    count = -(-len(parts) // max_parts)
+    # Parts can be far smaller than usual, as those of `mine --screen` are.
+    full_parts = -(-sum(part.rows for part in parts) // vector_files.PART_ROWS)
+    count = -(-min(len(parts), full_parts) // max_parts)
     bounds = [len(parts) * number // count for number in range(count + 1)]
     starts = [0, *itertools.accumulate(part.rows for part in parts)]
     return [_Tile(starts[a], tuple(parts[a:b])) for a, b in itertools.pairwise(bounds)]
@@ -194,8 +200,12 @@ class Merge:
         firsts = range(0, self.size, PART_ROWS)
         for (path, name, start), first in itertools.product(self.found, firsts):
             best.absorb(first, _load(path, name, first, first + PART_ROWS), start)
-        _save(self.output, merged=best)
+        self.write(best)
         advance(self.size)
+
+    def write(self, merged: Matches) -> None:
+        """Stores the task's result."""
+        _save(self.output, merged=merged)
 
     def result(self, start: int = 0, stop: int | None = None) -> Matches:
         """Reads the merged neighbours of a range of the tile's queries."""
@@ -290,6 +300,22 @@ class Neighbours:
             Stage("Indexing", " sentences", all_indexes),
             Stage("Searching the indexes", " queries", all_queries),
         ]
+
+    def with_merges(self, merges: dict[str, list[Merge]]) -> "Neighbours":
+        """Returns a copy whose results are those of other tasks, for the same tiles."""
+        changed = copy.copy(self)
+        changed.merges = merges
+        return changed
+
+    def nearest_to(self, queries: np.ndarray, direction: str) -> np.ndarray:
+        """Looks up the [queries, k] neighbours of some sentences, reading a tile at a time."""
+        nearest, start = np.zeros((len(queries), self._search.k), np.int64), 0
+        for merge in self.merges[direction]:
+            is_inside = (queries >= start) & (queries < start + merge.size)
+            if is_inside.any():
+                nearest[is_inside] = merge.result().nearest[queries[is_inside] - start]
+            start += merge.size
+        return nearest
 
     def results(self) -> tuple[Matches, Matches]:
         """Loads the neighbours of all sources, and those of all targets, into memory."""

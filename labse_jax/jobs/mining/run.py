@@ -1,6 +1,7 @@
 """Finds the translations in two collections of sentences."""
 
 import hashlib
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -25,7 +26,7 @@ from labse_jax.jobs.bitext.ratings import RatedPairs, read_rated
 from labse_jax.jobs.bitext.report import ScoreReport, score_name
 from labse_jax.jobs.bitext.sentence_store import RowWriter, StoredRows
 from labse_jax.jobs.flags import command_line
-from labse_jax.jobs.mining.candidates import Candidates, GivenVectors, find_candidates
+from labse_jax.jobs.mining.candidates import Candidates, GivenVectors, embed_and_search
 from labse_jax.jobs.mining.inputs import (
     MiningInput,
     identity_for_mining,
@@ -33,9 +34,12 @@ from labse_jax.jobs.mining.inputs import (
     store_row_numbers,
 )
 from labse_jax.jobs.mining.options import MineOptions, MineSettings
+from labse_jax.jobs.mining.screening import screen
 from labse_jax.jobs.mining.thresholds import Cut, threshold_from_ratings, threshold_without_ratings
 
 _COPIES, _WRITTEN = "Untranslated copies above the threshold", "Pairs written"
+
+log = logging.getLogger(__name__)
 
 
 class Match(NamedTuple):
@@ -88,13 +92,24 @@ def _mine_sides(
     has_text: bool = True,
 ) -> _Mined:
     """Finds the candidates, and chooses their threshold."""
-    candidates = find_candidates(sides, settings, workspace, given)
+    require(
+        settings.margin == "absolute" or max(map(len, sides)) > 1,
+        "each side has one distinct sentence, which leaves a margin nothing to compare with; "
+        "use --margin absolute",
+    )
+    require(not (settings.screen and any(given)), "--screen takes text, not ready vectors")
+    screened = screen(sides, settings, workspace) if settings.screen else None
+    candidates = screened or embed_and_search(sides, settings, workspace, given)
     sample = candidates.pairs.sample()
     if rated:
         cut = threshold_from_ratings(candidates.pairs, sides, rated, settings.target_precision)
     else:
         lookups = [side.texts for side in sides] if has_text else []
-        cut = threshold_without_ratings(sample, candidates.decoys, settings, lookups)
+        cut = threshold_without_ratings(
+            sample, candidates.decoys, settings, lookups, candidates.searched_share
+        )
+    if cut.warning:
+        log.warning("%s", cut.warning)
     return _Mined(sides, candidates, sample, cut, has_text)
 
 
@@ -114,7 +129,7 @@ def _read_sides(
 def _facts(mined: _Mined, retrieval: str) -> Facts:
     """Gathers the counts that are known before the pairs are written."""
     (source, target), candidates = mined.sides, mined.candidates
-    facts: Facts = {
+    return {
         "Source lines": len(source.stored),
         "Distinct source sentences": len(source),
         "Target lines": len(target.stored),
@@ -124,13 +139,8 @@ def _facts(mined: _Mined, retrieval: str) -> Facts:
         "Candidate pairs": candidates.pairs.size,
         "Threshold": f"{mined.cut.threshold:g}",
         **mined.cut.facts,
+        **(candidates.facts or {}),
     }
-    if shortlist := candidates.shortlist:
-        loss = shortlist.estimate_loss(MinedPairs.joined(list(mined.accepted())))
-        facts["Sentences encoded by the teacher"] = 2 * len(shortlist.probabilities)
-        facts["Pairs lost by screening, lower bound"] = round(loss.lower_bound)
-        facts["Pairs lost by screening, estimated"] = round(loss.estimate)
-    return facts
 
 
 def _rows(

@@ -1,6 +1,5 @@
 """Where a list of mined pairs is cut: as the user says, by their ratings, or by an estimate."""
 
-import logging
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -9,7 +8,12 @@ import numpy as np
 from labse_jax.bitext.defaults import THRESHOLDS
 from labse_jax.bitext.margins import MinedPairs
 from labse_jax.bitext.selection import RatedScores, as_written, choose_threshold
-from labse_jax.bitext.threshold import MIN_CANDIDATES, Sample, translation_probabilities
+from labse_jax.bitext.threshold import (
+    MIN_CANDIDATES,
+    Sample,
+    screened_probabilities,
+    translation_probabilities,
+)
 from labse_jax.errors import require
 from labse_jax.jobs.bitext.deduplication import DistinctSentences
 from labse_jax.jobs.bitext.options import Facts
@@ -24,15 +28,14 @@ _TEXTS_AT_ONCE = 32768
 # Added to each length, since the ratios of very short texts vary most.
 _LENGTH_SMOOTHING = 2
 
-log = logging.getLogger(__name__)
-
 
 class Cut(NamedTuple):
-    """A threshold, the facts to print about it, and the estimated precision down to each pair."""
+    """A threshold, the facts and any warning to print, and the precision down to each pair."""
 
     threshold: float
     facts: Facts
     precisions: np.ndarray | None = None
+    warning: str = ""
 
 
 def _with_length_ratios(pairs: MinedPairs, lookups: Sequence[TextLookup]) -> Sample:
@@ -51,6 +54,8 @@ def threshold_without_ratings(
     decoys: MinedPairs | None,
     settings: MineSettings,
     lookups: Sequence[TextLookup] = (),
+    searched_share: float = 1,
+    is_interim: bool = False,
 ) -> Cut:
     """Takes the given or the fixed threshold, or estimates one with `bitext.threshold`.
 
@@ -61,6 +66,8 @@ def threshold_without_ratings(
         decoys: A sample of the decoys, if they were mined.
         settings: The flags.
         lookups: For each side, unless there are only vectors.
+        searched_share: Below 1 if the pairs are of only the sentences that a student chose.
+        is_interim: As for `screened_probabilities`.
     """
     if isinstance(settings.threshold, float):
         return Cut(settings.threshold, {})
@@ -69,17 +76,23 @@ def threshold_without_ratings(
         return fixed
     if min(len(pairs.score), 2 * len(decoys.score)) < MIN_CANDIDATES:
         if settings.threshold or settings.target_precision:
-            log.warning("There are too few sentences for an estimate, so the threshold is fixed")
+            warning = "There are too few sentences for an estimate, so the threshold is fixed"
+            return fixed._replace(warning=warning)
         return fixed
-    samples = _with_length_ratios(pairs, lookups), _with_length_ratios(decoys, lookups)
-    probabilities = translation_probabilities(*samples)
+    if searched_share < 1:
+        probabilities = screened_probabilities(
+            pairs.score, decoys.score, searched_share, is_interim
+        )
+    else:
+        samples = _with_length_ratios(pairs, lookups), _with_length_ratios(decoys, lookups)
+        probabilities = translation_probabilities(*samples)
     precisions = probabilities.cumsum() / np.arange(1, len(probabilities) + 1)
     if precisions[0] < (settings.target_precision or 0.5):
-        log.warning(
+        warning = (
             "No pairs stand out enough from false matches. The report shows the best ones, "
             "and a number as --threshold writes them"
         )
-        return Cut(round(float(pairs.score[0]) + 1e-5, 6), {}, precisions)
+        return Cut(round(float(pairs.score[0]) + 1e-5, 6), {}, precisions, warning)
     threshold = choose_threshold(pairs.score, probabilities, settings.target_precision)
     precision = precisions[(as_written(pairs.score) >= threshold).sum() - 1]
     return Cut(threshold, {"Estimated precision": f"{precision:.0%}"}, precisions)

@@ -1,4 +1,3 @@
-import re
 from pathlib import Path
 
 import numpy as np
@@ -29,42 +28,10 @@ def models(tmp_path_factory):
     tokenizer = Tokenizer.from_pieces([*RESERVED, *lexicon.values(), *lexicon])
     rows = random.normal(size=(len(lexicon), 64))
     table = np.vstack([np.zeros((len(RESERVED), 64)), rows, rows])
-    for name, noise in {"teacher": 0.05, "student": 0.4, "poor": 1.1, "fair": 0.8}.items():
+    for name, noise in {"teacher": 0.05, "student": 0.4, "poor": 1.1}.items():
         own = np.float32(table + noise * random.normal(size=table.shape))
         save_model(static_model(own, tokenizer), str(folder / name))
     return folder
-
-
-def fact(printed, label):
-    return int(re.search(rf"{label}.*? ([\d,]+)\n", printed)[1].replace(",", ""))
-
-
-def mined(command, write, models, student):
-    sides = write("a", SOURCES), write("b", TARGETS)
-    flags = (f"--model={models}/teacher", "--margin=absolute", "--threshold=0.95", "--ids")
-    screen = [f"--screen={models}/{student}", "--screen_share=0.15"] * bool(student)
-    status, printed, errors = command("mine", *sides, *flags, *screen)
-    assert status == 0, errors
-    rows = (line.split("\t") for line in Path("out.tsv").read_text().splitlines())
-    return {tuple(row[3:]): float(row[0]) for row in rows}, printed
-
-
-def test_the_teacher_reads_its_share_and_gives_the_scores(command, write, models):
-    whole, _ = mined(command, write, models, None)
-    screened, printed = mined(command, write, models, "student")
-    assert len(screened) > 0.97 * len(whole) > 120
-    assert screened == pytest.approx({pair: whole[pair] for pair in screened}, abs=1e-5)
-    assert fact(printed, "encoded by the teacher") == pytest.approx(0.15 * 4000, rel=0.1)
-    assert fact(printed, "lost by screening") < 10
-
-
-def test_a_students_loss_is_bounded_from_below_and_estimated(command, write, models):
-    whole, _ = mined(command, write, models, None)
-    screened, printed = mined(command, write, models, "poor")
-    assert 0 < fact(printed, "lower bound") <= len(whole) - len(screened)
-    screened, printed = mined(command, write, models, "fair")
-    lost = len(whole) - len(screened)
-    assert lost / 2 < fact(printed, "screening, estimated") < 2 * lost
 
 
 @pytest.mark.parametrize(("share", "least"), [(None, 0.95), (1.0, 0.99)])
