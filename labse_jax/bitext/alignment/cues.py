@@ -1,6 +1,6 @@
 """What a sentence's punctuation and case say about where a group may begin and end.
 
-The names of the cues are part of the feature names in `weights/aligner.json`.
+The names of the cues are part of the feature names in the aligner's weights.
 """
 
 from collections.abc import Sequence
