@@ -1,6 +1,6 @@
 """Times each command and Python function, with no flags, beside the fastest peer.
 
-python benchmarks/commands.py DATA [--sizes 10 1000 6000] [--jobs filter align]
+python benchmarks/commands.py DATA [--large 4000] [--jobs filter align]
 
 The text is WMT news in English and French, and a size counts the lines of both. A command and its
 peer each start a new process. A Python function and its peer get a model that has already run.
@@ -10,7 +10,7 @@ import argparse
 import functools
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,6 +28,9 @@ from labse_jax.model_folders import hub
 # A student's largest input is this many times LaBSE's.
 _STUDENT_FACTOR = 30
 _STUDENT_ROWS = 4000
+_SIZES, _ROUNDS = {"10 lines": 10, "1,000 lines": 1000}, (3, 2, 1)
+# A first, untimed run on so many lines compiles most shapes, and keeps them for the commands.
+_WARM_UP_LINES = 200
 
 
 class Text(NamedTuple):
@@ -102,50 +105,62 @@ def make_student(data: Path, scratch: str) -> str:
     return str(next(Path(scratch, "work/students").iterdir()))
 
 
-def _cell(ours: Callable[[], object], peer: Callable[[], object], lines: int, rounds: int) -> str:
-    """Times both in turn, and formats the median ratio of their speeds, and our lines a second."""
-    seconds = in_turn({"ours": ours, "peer": peer}, rounds)
-    ratio = np.median(seconds["peer"] / seconds["ours"])
-    return f"{ratio:.2f} ({lines / np.median(seconds['ours']):,.1f}/s)"
+def _contestants(
+    peer: str, jobs: list[str], models: tuple[str, str], scratch: str
+) -> dict[tuple[str, str], Callable[[Text], object]]:
+    """Prepares a peer and our jobs beside it, each as a command and as a function.
 
-
-def time_job(
-    name: str, model: str, peer_model: str, args: argparse.Namespace, scratch: str
-) -> Iterator[dict[str, str]]:
-    """Yields a row for the job's command, if it has one, and a row for its function."""
-    job, sizes = JOBS[name], list(args.sizes)
-    if job.peer != "CTranslate2":
-        sizes[-1] *= _STUDENT_FACTOR
-    flags = [part.replace("{}", scratch) for part in job.command.split()]
-    command = functools.partial(run_command, *flags, "--model", model, quiet=True)
-    peer_program = [sys.executable, Path(__file__).with_name("peers.py"), job.peer, peer_model]
-    peer_command = functools.partial(measured, [*peer_program, f"{scratch}/both"])
-    encoder = labse_jax.SentenceEncoder(model, precision=resolve_precision("auto", job.allows_int8))
-    peer = PEERS[job.peer](peer_model)
-    rows = {way: {"job": name, "as": way, "peer": job.peer} for way in ("command", "function")}
-    for number, (title, size) in enumerate(zip(args.sizes, sizes, strict=True)):
-        text = news(args.data, size)
-        text.write(scratch)
-        function = functools.partial(job.function, text, encoder)
-        peer_function = functools.partial(peer, text.english + text.french)
-        is_largest = number == len(sizes) - 1
-        rounds, column = (1, "large") if is_largest else (args.rounds, f"{title:,} lines")
-        if not is_largest:
-            function()  # Fills the compilation cache.
-        rows["function"][column] = _cell(function, peer_function, size, rounds)
+    Args:
+        peer: Its name.
+        jobs: Their names.
+        models: The folders of our model and of the peer's.
+        scratch: The folder in which the commands find the text.
+    """
+    program = [sys.executable, Path(__file__).with_name("peers.py"), peer, models[1]]
+    loaded_peer = PEERS[peer](models[1])
+    runs: dict[tuple[str, str], Callable[[Text], object]] = {
+        (peer, "command"): lambda _: measured([*program, f"{scratch}/both"]),
+        (peer, "function"): lambda text: loaded_peer(text.english + text.french),
+    }
+    load = functools.cache(lambda dtype: labse_jax.SentenceEncoder(models[0], precision=dtype))
+    for name in jobs:
+        job = JOBS[name]
         if job.command:
-            rows["command"][column] = _cell(command, peer_command, size, rounds)
-    if job.command:
-        yield rows["command"]
-    yield rows["function"]
+            flags = [x.replace("{}", scratch) for x in job.command.split()] + ["--model", models[0]]
+            runs[name, "command"] = lambda _, flags=flags: run_command(*flags, quiet=True)
+        encoder = load(resolve_precision("auto", job.allows_int8))
+        runs[name, "function"] = lambda text, job=job, encoder=encoder: job.function(text, encoder)
+    return runs
+
+
+def compare(
+    peer: str, models: tuple[str, str], args: argparse.Namespace, scratch: str
+) -> list[dict[str, str]]:
+    """Times a peer and our jobs in turn. A cell is our speed over its, and our lines a second."""
+    jobs = [name for name in args.jobs if JOBS[name].peer == peer]
+    runs = _contestants(peer, jobs, models, scratch)
+    rows = {key: {"job": key[0], "as": key[1], "peer": peer} for key in runs if key[0] != peer}
+    for lines in (_WARM_UP_LINES, _SIZES["10 lines"]):
+        for (_, way), run in runs.items():
+            if way == "function":
+                run(news(args.data, lines))
+    large = args.large if peer == "CTranslate2" else args.large * _STUDENT_FACTOR
+    for (column, lines), rounds in zip((_SIZES | {"large": large}).items(), _ROUNDS, strict=True):
+        text = news(args.data, lines)
+        text.write(scratch)
+        seconds = in_turn({key: functools.partial(run, text) for key, run in runs.items()}, rounds)
+        for (name, way), row in rows.items():
+            ratio = np.median(seconds[peer, way] / seconds[name, way])
+            row[column] = f"{ratio:.2f} ({lines / np.median(seconds[name, way]):,.0f}/s)"
+        print(plain_table(list(rows.values())), file=sys.stderr, flush=True)
+    return list(rows.values())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[10, 1000, 6000])
+    parser.add_argument("--large", type=int, default=4000, help="the lines of the large input")
     parser.add_argument("--jobs", nargs="+", choices=JOBS, default=list(JOBS))
-    parser.add_argument("--rounds", type=int, default=3, help="the largest size has only one")
     parser.add_argument("--student", help="by default, one is made")
     parser.add_argument(
         "--converted", help="LaBSE in CTranslate2's format, which takes PyTorch to make"
@@ -153,18 +168,14 @@ def main() -> None:
     args = parser.parse_args()
     labse, rows = str(hub.locate(hub.DEFAULT_MODEL)), []
     with tempfile.TemporaryDirectory() as scratch:
-        peers = {JOBS[name].peer for name in args.jobs}
-        if "CTranslate2" in peers:
-            converted = args.converted or convert_for_ctranslate2(
-                labse, f"{scratch}/converted", "int8"
-            )
-        if peers != {"CTranslate2"}:
-            student = args.student or make_student(args.data, scratch)
-        for name in args.jobs:
-            models = (labse, converted) if JOBS[name].peer == "CTranslate2" else (student, student)
-            for row in time_job(name, *models, args, scratch):
-                print(*row.values(), sep="; ", file=sys.stderr, flush=True)
-                rows.append(row)
+        for peer in dict.fromkeys(JOBS[name].peer for name in args.jobs):
+            if peer == "CTranslate2":
+                converted = f"{scratch}/converted"
+                models = labse, args.converted or convert_for_ctranslate2(labse, converted, "int8")
+            else:
+                args.student = args.student or make_student(args.data, scratch)
+                models = args.student, args.student
+            rows += compare(peer, models, args, scratch)
     print(f"{hardware()}; JAX {jax.__version__}\nOur speed over the peer's\n{plain_table(rows)}")
 
 

@@ -10,8 +10,11 @@ import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
+
+Name = TypeVar("Name")
 
 # Runs a command, and writes its peak resident memory to the file that is its first argument. A
 # process's peak starts from its parent's, so this small process stands in between.
@@ -31,7 +34,9 @@ def hardware() -> str:
     return f"{name}, {os.cpu_count()} cores"
 
 
-def in_turn(contestants: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, np.ndarray]:
+def in_turn(
+    contestants: Mapping[Name, Callable[[], object]], rounds: int
+) -> dict[Name, np.ndarray]:
     """Times functions in interleaved rounds, so that a change in load affects them all alike.
 
     Returns:

@@ -1,5 +1,6 @@
 """A sentence encoder in memory: its architecture, weights, tokenizer and usage settings."""
 
+import functools
 import hashlib
 from dataclasses import astuple, dataclass, field
 from typing import NamedTuple
@@ -109,11 +110,19 @@ class Model:
         cache_key = ""
         if self.stored is not None and self.stored.params is self.params:
             cache_key = self.stored.files_hash
-        description = (
-            (tokenizer.definition, tokenizer.prompt, tokenizer.lowercase, tokenizer.exact),
+        settings = (
             (self.max_length, config.heads, config.position_offset, config.norm_epsilon),
             (config.pooling, [astuple(layer) for layer in config.head]),
             weights_digest(self.params, cache_key),
         )
-        text = repr(description) + (repr(config.rotary) if config.rotary else "")
-        return hashlib.sha256(text.encode()).hexdigest()[:32]
+        return _hash_description(
+            (tokenizer.definition, tokenizer.prompt, tokenizer.lowercase, tokenizer.exact),
+            ", ".join(map(repr, settings)),
+            repr(config.rotary) if config.rotary else "",
+        )
+
+
+@functools.lru_cache(maxsize=4)
+def _hash_description(tokenizer: tuple[str, str, bool, bool], settings: str, rotary: str) -> str:
+    """Hashes the parts of a fingerprint. It is cached, since a tokenizer is megabytes of text."""
+    return hashlib.sha256(f"({tokenizer!r}, {settings}){rotary}".encode()).hexdigest()[:32]
