@@ -1,4 +1,4 @@
-"""`filter`'s time over `score`'s, and its memory at ten times the rows.
+"""`filter`'s time over `score`'s, and its time and memory on millions of rows.
 
 python benchmarks/filter_cost.py DATA STUDENT
 
@@ -22,6 +22,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("student")
     parser.add_argument("--rows", type=int, default=200)
+    parser.add_argument("--student_rows", type=int, nargs="+", default=[20_000, 5_000_000])
     args = parser.parse_args()
     news = list(read_lines(str(args.data / NEWS["de"])))
     rated = read_lines(str(min((args.data / "paracrawl-rated").glob("en-de*"))))
@@ -37,7 +38,7 @@ def main() -> None:
             }
             seconds = in_turn(runs, 3)
             print(f"{name}, over score's time: {with_spread(seconds['filter'] / seconds['score'])}")
-        for size in (20_000, 200_000):
+        for size in args.student_rows:
             marked = (news[n % len(news)].replace("\t", f" {n}\t") + f" {n}" for n in range(size))
             flags = "--output", output, "--model", args.student
             time, peak = run_command("filter", f"en-de={written(path, marked)}", *flags, quiet=True)

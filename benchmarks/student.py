@@ -178,30 +178,55 @@ def planted(data: Path, cache: Path, precision: str) -> Rows:
         yield {**row, "percent_encoded": 100 * facts["Sentences encoded by the teacher"] / total}
 
 
+def _rated_rows(data: Path, language: str) -> list[list[str]]:
+    path = min((data / "paracrawl-rated").glob(f"en-{language}*"))
+    return [line.split("\t") for line in read_lines(str(path))]
+
+
 def screening(data: Path, cache: Path, precision: str) -> Rows:
-    """`filter` with the student from pairs, beside the teacher alone."""
-    options = {"precision": precision, "output": cache / "screened.tsv"}
-    rated = min((data / "paracrawl-rated").glob("en-de*"))
-    kept, seconds = [], []
-    for screen in (None, cache / "pairs"):
-        start, scores = time.perf_counter(), cache / "scores.tsv"
-        facts = labse_jax.jobs.filter(
-            f"en-de={rated}:3,4", screen=screen, scores=scores, **options
-        ).facts
-        seconds.append(time.perf_counter() - start)
-        kept.append(np.array([line.endswith("\t") for line in read_lines(str(scores))]))
-    yield {
-        "job": "filter",
-        "quality": f"{np.mean(kept[0] == kept[1]):.1%} agree",
-        "times_as_fast": seconds[0] / seconds[1],
-        "estimated_loss": facts["Estimated disagreements with the teacher"],
-        "loss": int((kept[0] != kept[1]).sum()),
-    }
+    """`filter --screen auto` beside the teacher alone, on 2,000 rated rows of three languages.
+
+    The default share is named, since so few rows would otherwise all go to the teacher.
+    """
+    teacher = labse_jax.SentenceEncoder(precision=precision)
+    for language in ("cs", "hu", "pt"):
+        rows = _rated_rows(data, language)
+        pairs, labels = [row[2:4] for row in rows], np.array([row[7] for row in rows])
+        kept = []
+        for options in ({}, {"screen": "auto", "screen_share": 0.27}):
+            verdicts = labse_jax.judge(pairs, ("en", language), teacher, **options)
+            kept.append(np.array([verdict.keep for verdict in verdicts]))
+            yield {
+                "language": language,
+                "screen": options.get("screen", ""),
+                "valid_kept": f"{kept[-1][labels == 'V'].mean():.1%}",
+                "wrong_kept": f"{kept[-1][np.isin(labels, ['A', 'L'])].mean():.1%}",
+                "teachers_verdicts": f"{np.mean(kept[-1] == kept[0]):.1%}",
+            }
+
+
+def screening_speed(data: Path, cache: Path, precision: str) -> Rows:
+    """`filter --screen auto` on 100,000 rows: 50 copies of the rated Czech ones, each numbered.
+
+    The time in float32 is that of a loaded model on 500 of them, times 200.
+    """
+    rows = _rated_rows(data, "cs")
+    pairs = [(f"{row[2]} {copy}", f"{row[3]} {copy}") for copy in range(50) for row in rows]
+    teacher = labse_jax.SentenceEncoder(precision="float32")
+    labse_jax.judge(pairs[:100], ("en", "cs"), teacher)
+    start = time.perf_counter()
+    labse_jax.judge(pairs[: len(rows) : 4], ("en", "cs"), teacher)
+    float32_seconds = 200 * (time.perf_counter() - start)
+    path = written(cache / "crawl.tsv", map("\t".join, pairs))
+    flags = "--screen", "auto", "--precision", precision, "--output", cache / "screened.tsv"
+    seconds, peak = run_command("filter", f"en-cs={path}", *flags)
+    yield {"seconds": seconds, "times_as_fast": float32_seconds / seconds, "peak_gb": peak}
 
 
 if __name__ == "__main__":
     parts = {
-        part.__name__: part for part in (pairs, plain, speed, memory, screening, auto, planted)
+        part.__name__: part
+        for part in (pairs, plain, speed, memory, screening, screening_speed, auto, planted)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
