@@ -22,6 +22,7 @@ from multi30k import write_lines
 from timing import hardware, run_command
 
 import labse_jax
+from labse_jax import SentenceEncoder
 from labse_jax.display.tables import plain_table
 from labse_jax.evaluation.retrieval import retrieval_accuracy
 from labse_jax.formats.lines import read_lines
@@ -31,6 +32,7 @@ from labse_jax.models.encoder import init_params
 
 XLM_R = "FacebookAI/xlm-roberta-base"
 MBERT = "google-bert/bert-base-multilingual-cased"
+COLLECTIONS = ["ntrex", "wmt-news-train", "libreoffice-train"]
 # A step's cost follows its tokens, so short pairs give more steps. Very short interface strings
 # are mostly single words. Set by judgement.
 _ENGLISH_CHARACTERS = range(20, 121)
@@ -104,9 +106,8 @@ def train(workdir: Path, flags: list[str], bindings: list[str]) -> dict[str, flo
     return {"minutes": seconds / 60, "peak_GB": gigabytes}
 
 
-def development_scores(data: Path, model: str) -> dict[str, float]:
+def development_scores(data: Path, encoder: SentenceEncoder) -> dict[str, float]:
     """Measures retrieval into English on NTREX's held-out lines and on FLORES."""
-    encoder = labse_jax.SentenceEncoder.load(model)
 
     def accuracies(english: list[str], others: dict[str, list[str]]) -> dict[str, float]:
         pool = encoder.encode(english, normalize_embeddings=True)
@@ -135,12 +136,13 @@ def test_tables(benchmark: str, folder: Path, model: str, *languages: str) -> di
 def run_recipe(args: argparse.Namespace) -> None:
     """Trains one model on all three collections, and prints its scores."""
     scratch, data = args.scratch, args.data
-    collections = ["ntrex", "wmt-news-train", "libreoffice-train"]
-    flags = [f"--init={args.init}", *write_training_files(data, scratch, collections)]
+    flags = [f"--init={args.init}", *write_training_files(data, scratch, COLLECTIONS)]
     model = str(scratch / "recipe" / "model")
     cost = once(scratch / "cost.json", lambda: train(scratch / "recipe", flags, args.gin_bindings))
-    before = once(scratch / "before.json", lambda: development_scores(data, args.init))
-    after = once(scratch / "after.json", lambda: development_scores(data, model))
+    before = once(
+        scratch / "before.json", lambda: development_scores(data, SentenceEncoder(args.init))
+    )
+    after = once(scratch / "after.json", lambda: development_scores(data, SentenceEncoder(model)))
     rows = [{"development": x, "before": before[x], "after": after[x]} for x in after]
     print(f"{hardware()}\n{plain_table([cost])}\n{plain_table(rows)}", flush=True)
     if args.test:
