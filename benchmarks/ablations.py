@@ -35,15 +35,16 @@ class Run(NamedTuple):
     """One ablation. Runs that pretrain alike start from the same pretrained model.
 
     Attributes:
-        pretraining: The file of gin_configs/ablations for pretraining, or "" for none.
-        ranking: That for ranking.
+        pretraining: The file of gin_configs/ablations for pretraining, "" to pretrain as `base`
+            does, or None for no pretraining.
+        ranking: The file for ranking, or "".
         seed: The seed of both stages.
         bindings: Further gin bindings for ranking.
         base: The gin file that the ablations change.
     """
 
-    pretraining: str = "mlm_tlm"
-    ranking: str = "margin_0.3"
+    pretraining: str | None = ""
+    ranking: str = ""
     seed: int = 0
     bindings: tuple[str, ...] = ()
     base: str = "ablations/baseline"
@@ -52,18 +53,18 @@ class Run(NamedTuple):
 RUNS = {
     **{f"baseline_{seed}": Run(seed=seed) for seed in range(3)},
     **{f"margin_{margin}": Run(ranking=f"margin_{margin}") for margin in ("0", "0.1", "0.2")},
-    "no_pretraining": Run("", "no_pretraining"),
-    "no_pretraining_longer": Run("", "no_pretraining", bindings=("Ranking.steps = 1000",)),
+    "no_pretraining": Run(None, "no_pretraining"),
+    "no_pretraining_longer": Run(None, "no_pretraining", bindings=("Ranking.steps = 1000",)),
     "mlm_only": Run("mlm_only"),
     "no_stacking": Run("no_stacking"),
     "local_negatives": Run(ranking="local_negatives"),
     "hard_negatives": Run(ranking="hard_negatives"),
     # Pretraining would have shown these the clean pairs.
-    "noisy": Run("", "noisy"),
-    "noisy_selected": Run("", "noisy_selected"),
+    "noisy": Run(None, "noisy"),
+    "noisy_selected": Run(None, "noisy_selected"),
     "scale_100": Run(bindings=("Ranking.scale = 100.0",)),
     "cpu_small": Run(base="cpu_small"),
-    "cpu_small_no_pretraining": Run("", "no_pretraining", base="cpu_small"),
+    "cpu_small_no_pretraining": Run(None, "no_pretraining", base="cpu_small"),
 }
 
 
@@ -98,10 +99,11 @@ def stage_flags(run: Run, stage: str, ablation: str) -> list[str]:
     """Returns the flags that train one stage of a run, with this file of gin_configs/ablations."""
     flags = [
         f"--gin_file={run.base}.gin",
-        f"--gin_file=ablations/{ablation}.gin",
         f"--gin_bindings=Run.stages = [{stage!r}]",
         f"--gin_bindings=Run.seed = {run.seed}",
     ]
+    if ablation:
+        flags.append(f"--gin_file=ablations/{ablation}.gin")
     # The noisy ablations name their own pairs.
     if "noisy" not in ablation:
         flags.append("--pairs=clean.tsv")
@@ -115,8 +117,8 @@ def train_ablation(name: str) -> str:
     run = RUNS[name]
     flags = stage_flags(run, "rank", run.ranking)
     flags += [f"--gin_bindings={binding}" for binding in run.bindings]
-    if run.pretraining:
-        shared = f"{Path(run.base).name}_{run.pretraining}_{run.seed}".removeprefix("baseline_")
+    if run.pretraining is not None:
+        shared = f"{run.pretraining or Path(run.base).name}_{run.seed}"
         start = train(f"pretrained_{shared}", *stage_flags(run, "pretrain", run.pretraining))
         flags.append(f"--init={start}")
     if name == "hard_negatives":

@@ -67,7 +67,6 @@ CHOICES = {
     "hard_negatives": "hard_negatives",
     "local_negatives": "negatives",
     **dict.fromkeys(("margin_0", "margin_0.1", "margin_0.2"), "margin"),
-    **dict.fromkeys(("margin_0.3", "mlm_tlm"), ""),
     "mlm_only": "tlm_share",
     "multilingual_bert": "stages init learning_rate table_learning_rate",
     "no_pretraining": "stages",
