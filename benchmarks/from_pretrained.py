@@ -42,6 +42,7 @@ _NTREX_DEVELOPMENT = ("arb", "ben", "fin", "hin", "kat", "kor", "swa", "tam", "t
 _FLORES_DEVELOPMENT = ("deu_Latn", "zho_Hans", "fur_Latn")
 # Those of Tatoeba's 36 languages that the news and interface strings have, without NTREX.
 _TRAINED_IN_TABLE_4 = {"cmn", "deu", "est", "fra", "jpn", "rus", "spa"}
+_TEST_FOLDERS = {"tatoeba": "tatoeba", "bucc": "bucc2018"}
 _TABLE_4_STEPS = 150
 _TABLE_4_ROWS = ("xlm_r", "random_weights", "mbert", "margin_0")
 
@@ -127,10 +128,14 @@ def development_scores(data: Path, encoder: SentenceEncoder) -> dict[str, float]
     return scores | accuracies(flores("eng_Latn"), {x: flores(x) for x in _FLORES_DEVELOPMENT})
 
 
-def test_tables(benchmark: str, folder: Path, model: str, *languages: str) -> dict[str, Any]:
+def test_tables(
+    args: argparse.Namespace, benchmark: str, model: str, *languages: str
+) -> dict[str, Any]:
     """Scores a model on a test set."""
-    result = labse_jax.evaluate(benchmark, folder, model, languages=languages, precision="auto")
-    return result.tables
+    folder = args.data / _TEST_FOLDERS[benchmark]
+    return labse_jax.evaluate(
+        benchmark, folder, model, languages=languages, precision=args.precision
+    ).tables
 
 
 def run_recipe(args: argparse.Namespace) -> None:
@@ -146,13 +151,9 @@ def run_recipe(args: argparse.Namespace) -> None:
     rows = [{"development": x, "before": before[x], "after": after[x]} for x in after]
     print(f"{hardware()}\n{plain_table([cost])}\n{plain_table(rows)}", flush=True)
     if args.test:
-        tatoeba = once(
-            scratch / "tatoeba.json", lambda: test_tables("tatoeba", data / "tatoeba", model)
-        )
+        tatoeba = once(scratch / "tatoeba.json", lambda: test_tables(args, "tatoeba", model))
         print(plain_table(tatoeba["languages"]), plain_table(tatoeba["groups"]), sep="\n")
-        bucc = once(
-            scratch / "bucc.json", lambda: test_tables("bucc", data / "bucc2018", model, "de")
-        )
+        bucc = once(scratch / "bucc.json", lambda: test_tables(args, "bucc", model, "de"))
         print(plain_table(bucc["forward"]))
 
 
@@ -174,7 +175,7 @@ def table_4_row(args: argparse.Namespace, name: str, pair_flags: list[str]) -> d
     if name == "margin_0":
         bindings.append("Ranking.margin = 0.0")
     cost = train(args.scratch / name, [f"--init={start}", *pair_flags], bindings)
-    tables = test_tables("tatoeba", args.data / "tatoeba", str(args.scratch / name), "36")
+    tables = test_tables(args, "tatoeba", str(args.scratch / name), "36")
     scores = {row["language"]: row["xx_to_en"] for row in tables["languages"]}
     return {
         "row": name,
@@ -203,6 +204,7 @@ def main() -> None:
     parser.add_argument("job", choices=("recipe", "table4"))
     parser.add_argument("--test", action="store_true", help="also score Tatoeba and BUCC")
     parser.add_argument("--rows", nargs="+", choices=_TABLE_4_ROWS, default=_TABLE_4_ROWS)
+    parser.add_argument("--precision", default="auto", help="that of scoring Tatoeba and BUCC")
     parser.add_argument("--init", default=XLM_R)
     parser.add_argument("--gin_bindings", action="append", default=[])
     args = parser.parse_args()

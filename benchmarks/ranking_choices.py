@@ -35,17 +35,19 @@ from labse_jax.models.unit_vectors import unit_length
 from labse_jax.tokens.packing import Packed, RowPacker, stack
 from labse_jax.training.optimizer import Schedule, build_optimizer
 
-_PAIRS = 3072
+_PAIRS = 1920
+# Short pairs give more steps in the same time.
+_MAX_ENGLISH_CHARACTERS = 70
 _LENGTH = 64
 _MARGIN, _SCALE = 0.3, 20.0
 _TLM_BINDINGS = (
     'Run.stages = ["pretrain"]',
-    "Pretraining.steps = [24]",
+    "Pretraining.steps = [15]",
     "Pretraining.learning_rates = [5e-5]",
     "Pretraining.warmup_fraction = 0.1",
     "Pretraining.stacking = False",
     "Pretraining.tlm_share = 1.0",
-    "Pretraining.batch_size = 24",
+    "Pretraining.batch_size = 16",
     "Pretraining.length = 128",
     "Pretraining.max_masked = 24",
     "Corpus.max_pairs = 1000",
@@ -92,7 +94,8 @@ def sample_sentences(scratch: Path) -> list[str]:
     random = np.random.default_rng(0)
     lines = []
     for collection in COLLECTIONS:
-        pool = list(read_lines(str(scratch / f"{collection}.tsv")))
+        rows = read_lines(str(scratch / f"{collection}.tsv"))
+        pool = [row for row in rows if row.index("\t") <= _MAX_ENGLISH_CHARACTERS]
         lines += [pool[i] for i in random.choice(len(pool), _PAIRS // len(COLLECTIONS), False)]
     return [side for i in random.permutation(len(lines)) for side in lines[i].split("\t")]
 
@@ -138,7 +141,7 @@ def train(trial: Trial, start: Model, sentences: list[str]) -> Model:
     keys = np.unique(sentences, return_inverse=True)[1].reshape(len(batches), -1, 2)
     teacher_vectors = np.zeros((_PAIRS, 1), np.float32)
     if trial.distillation:
-        teacher_vectors = SentenceEncoder().encode(sentences[::2])
+        teacher_vectors = SentenceEncoder(precision="int8").encode(sentences[::2])
     teacher_vectors = teacher_vectors.reshape(len(batches), trial.batch_size, -1)
     optimizer = build_optimizer(Schedule(len(batches), trial.learning_rate, warmup_fraction=0.1))
 
@@ -185,7 +188,7 @@ def run_trial(trial: Trial, data: Path, scratch: Path, pair_flags: list[str]) ->
         start = str(scratch / "tlm" / "model")
     model = train(trial, load_model(start), sample_sentences(scratch))
     minutes = processor_minutes() - began
-    encoder = SentenceEncoder(TextEmbedder(model, "auto"))
+    encoder = SentenceEncoder(TextEmbedder(model, "int8"))
     return {"minutes": minutes, **development_scores(data, encoder)}
 
 

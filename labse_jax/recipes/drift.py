@@ -20,7 +20,8 @@ from labse_jax.recipes.outcome import Outcome
 # fine-tuning BERT.
 _MAX_SAFE_LEARNING_RATE = 2e-4
 _MIN_HARMLESS_COSINE = 0.95
-# The usual rates for tuning a finished sentence encoder, and a masked language model.
+# The usual rate for tuning a finished sentence encoder, and the best for a masked language model
+# in benchmarks/ranking_choices.py.
 _ENCODER_RATE, _MASKED_LM_RATE = 2e-5, 8e-5
 # Up to this width, as in `models/small.gin`, the shipped rates suit a trained model too.
 _SMALL_WIDTH = 256

@@ -44,7 +44,12 @@ _DEVICE_PAIRS = 64
 # The FLOPs that a run on a CPU may take. In bfloat16, XLM-R base trained at 2.2e11 FLOPs for each
 # second of an AMD EPYC core, so that is one core-hour. Float32 is taken to be half as fast.
 _CPU_FLOPS = {"bfloat16": 8e14, "float32": 4e14}
-# The rest was set by judgement. A batch grows only while the run still has `_ENOUGH_STEPS`.
+# A short run needs steps more than negatives: in benchmarks/ranking_choices.py, 60 steps of 32
+# pairs beat 30 of 64.
+_SHORT_RUN_PAIRS = 32
+# The rest was set by judgement. A run is short if `_DEVICE_PAIRS` would leave it under
+# `_FEW_STEPS`. A batch grows past that size only while the run still has `_ENOUGH_STEPS`.
+_FEW_STEPS = 100
 _EPOCHS = 3
 _ENOUGH_STEPS = 1000
 _MIN_DEVICE_PAIRS = 16
@@ -151,7 +156,7 @@ def _ranking_bindings(
 
     batch_size = ranking.batch_size
     if "Ranking.batch_size" in shipped:
-        batch_size = _batch_size(0 if is_cpu else examples, layout.groups)
+        batch_size = _batch_size(examples, layout.groups, is_cpu)
     steps = ranking.steps
     if "Ranking.steps" in shipped:
         steps = min(math.ceil(examples / batch_size), _PAPER_STEPS)
@@ -171,10 +176,14 @@ def _ranking_bindings(
     return dict(zip(_RANKING_NAMES, values, strict=True))
 
 
-def _batch_size(examples: float, replicas: int) -> int:
+def _batch_size(examples: float, replicas: int, is_cpu: bool) -> int:
     """Chooses a global batch that gives each replica a power of two of pairs."""
-    largest = max(_PAPER_BATCH, _MIN_DEVICE_PAIRS * replicas)
-    wanted = min(max(examples / _ENOUGH_STEPS, _DEVICE_PAIRS), largest)
+    wanted: float = _DEVICE_PAIRS
+    if examples < _FEW_STEPS * _DEVICE_PAIRS:
+        wanted = _SHORT_RUN_PAIRS
+    elif not is_cpu:
+        largest = max(_PAPER_BATCH, _MIN_DEVICE_PAIRS * replicas)
+        wanted = min(max(examples / _ENOUGH_STEPS, _DEVICE_PAIRS), largest)
     return replicas << max(math.floor(math.log2(wanted / replicas)), 0)
 
 

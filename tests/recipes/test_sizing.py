@@ -49,7 +49,7 @@ def test_finetuning_takes_the_settings_that_suit_its_languages(tmp_path):
 def test_ranking_on_a_cpu_makes_three_passes_unless_that_takes_too_long(tmp_path, monkeypatch):
     pairs = [f"en-de={write_pairs(tmp_path / 'pairs.tsv', cipher_pairs(640))}"]
     ranking = sized("from_pretrained.gin", pairs).ranking
-    assert (ranking.steps, ranking.batch_size, ranking.learning_rate) == (30, 64, 8e-5)
+    assert (ranking.steps, ranking.batch_size, ranking.learning_rate) == (60, 32, 8e-5)
     own = sized("from_pretrained.gin", pairs, ["Ranking.batch_size = 960"]).ranking
     assert (own.steps, own.batch_size, own.chunk_size) == (2, 960, 60)
 
@@ -61,8 +61,8 @@ def test_ranking_on_a_cpu_makes_three_passes_unless_that_takes_too_long(tmp_path
     shallow, deep = (
         sized("from_pretrained.gin", pairs, start=tiny_model(layers=layers)) for layers in (2, 8)
     )
-    assert 30 > shallow.ranking.steps > 2 * deep.ranking.steps
-    assert deep.corpus.max_pairs == 64 * deep.ranking.steps < 640
+    assert 60 > shallow.ranking.steps > 2 * deep.ranking.steps
+    assert deep.corpus.max_pairs == 32 * deep.ranking.steps < 640
 
 
 @pytest.mark.parametrize("replicas", [1, 6, 8, 32, 512])
