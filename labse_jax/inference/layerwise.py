@@ -4,7 +4,6 @@ All blocks have one shape, so one compiled program serves them all. That compile
 fast as the whole model, and neither an early exit nor going on from saved states needs another.
 """
 
-import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -63,7 +62,8 @@ class LayerwiseRunner(Runner):
         body = self._params["body"]
         self._input = {name: x for name, x in body.items() if not name.startswith("layer_")}
         self._layers = [body[f"layer_{index}"] for index in range(config.layers)]
-        self._key_value_weights = functools.cache(self._copy_key_value_weights)
+        # A cached bound method would be a reference cycle, which keeps all weights alive.
+        self._key_values_by_layer: dict[int, KeyValueWeights] = {}
 
     def __call__(self, sequences: Sequence[Ids], advance: Advance = lambda _: None) -> np.ndarray:
         """Computes [sequences, dimension] float32 sentence embeddings, in input order."""
@@ -132,10 +132,14 @@ class LayerwiseRunner(Runner):
     def _run(self, function: Callable[..., Any], *arguments: Any) -> Any:
         return self._compiled(function)(self._config, *arguments)
 
-    def _copy_key_value_weights(self, index: int) -> KeyValueWeights:
-        qkv = self._model.params["encoder"]["body"][f"layer_{index}"]["qkv"]
-        weights = KeyValueWeights.from_fused(qkv, self._config.heads)
-        return KeyValueWeights(*(self._replicate(np.asarray(x, np.float32)) for x in weights))
+    def _key_value_weights(self, index: int) -> KeyValueWeights:
+        """Returns a block's key and value projections, which go to the devices at first use."""
+        if index not in self._key_values_by_layer:
+            qkv = self._model.params["encoder"]["body"][f"layer_{index}"]["qkv"]
+            weights = KeyValueWeights.from_fused(qkv, self._config.heads)
+            copies = (self._replicate(np.asarray(x, np.float32)) for x in weights)
+            self._key_values_by_layer[index] = KeyValueWeights(*copies)
+        return self._key_values_by_layer[index]
 
 
 def _slots_for(indices: list[list[int]]) -> int:

@@ -35,6 +35,11 @@ def _costs(table: Features) -> np.ndarray:
     return np.where(table["rule"] == 0, np.exp(table.get("length", 0)) + 8, 0)
 
 
+def _read_table(scorer: Scorer, task: ExtractFeatures) -> Features:
+    """Reads a finished task's features, and adds those that need the corpus."""
+    return scorer.in_context(task.result(), task.languages)
+
+
 class _TeacherRows(NamedTuple):
     """Some `rows` of one of the student's batches, which lie from `start` in a teacher's `task`."""
 
@@ -67,7 +72,7 @@ class Screening:
         """
         self._batches, self._student, self._workspace = batches, student, workspace
         self._by_teacher: list[list[_TeacherRows]] = [[] for _ in batches]
-        self._cached_table = functools.lru_cache(len(ROUNDS) + 1)(self._teacher_table)
+        self._cached_table = functools.lru_cache(len(ROUNDS) + 1)(_read_table)
         # The student's and the teacher's features of the same rows, which the student is fitted to.
         self._training: list[tuple[Features, Features]] = []
         self._held_out_logits, self._teacher_scores = np.zeros(0), np.zeros(0)
@@ -84,20 +89,15 @@ class Screening:
 
     def scored_sample(self) -> Iterator[ScoredBatch]:
         """Yields the teacher's scores of the random sample."""
-        return (self.teacher(self._teacher_table(task)) for task in self._sample_tasks)
+        return (self.teacher(_read_table(self.teacher, task)) for task in self._sample_tasks)
 
     def _student_table(self, number: int) -> Features:
-        """Reads one batch of the student's features, and adds those that need the corpus."""
-        batch = self._batches[number]
-        return self._student.in_context(batch.result(), batch.languages)
+        """Reads one batch of the student's features."""
+        return _read_table(self._student, self._batches[number])
 
     def _student_tables(self) -> Iterator[Features]:
         """Streams the student's features of all batches."""
         return map(self._student_table, range(len(self._batches)))
-
-    def _teacher_table(self, task: ExtractFeatures) -> Features:
-        """Reads one task's features by the teacher, and adds those that need the corpus."""
-        return self.teacher.in_context(task.result(), task.languages)
 
     def _random_sample(self, share: float) -> Iterator[np.ndarray]:
         """Draws each batch's rows independently, from those that break no rule."""
@@ -155,7 +155,7 @@ class Screening:
     def _teacher_features(self, scored: _TeacherRows) -> Features:
         """Reads the teacher's features of some rows from the task that holds them."""
         rows = scored.start + np.arange(len(scored.rows))
-        return take_rows(self._cached_table(scored.task), rows)
+        return take_rows(self._cached_table(self.teacher, scored.task), rows)
 
     def fit_student(self) -> None:
         """Fits the student's logits to the teacher's by ridge regression, on the rows so far."""

@@ -4,7 +4,6 @@ The text is tokenised once. Each static student then embeds those tokens, and sc
 sentence's nearest neighbours again by matching their tokens.
 """
 
-import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -172,11 +171,16 @@ class Proposals:
     def __init__(self, by_cosine: Neighbours, scored: Neighbours, workspace: Workspace) -> None:
         """Takes a finished search, and the same with the scores to rank by."""
         self.by_cosine, self._scored, self._workspace = by_cosine, scored, workspace
-        self._retrieved = functools.cache(self._retrieve)
+        self._by_retrieval: dict[str, RankedPairs] = {}
 
-    def _retrieve(self, retrieval: str) -> RankedPairs:
-        rule = MarginRule("distance", retrieval, True, _NEIGHBOURS + 1)
-        return retrieve_candidates(self._scored, rule, self._workspace, needs_decoys=False)[0]
+    def _retrieved(self, retrieval: str) -> RankedPairs:
+        """Ranks the pairs of one retrieval strategy, at first use."""
+        if retrieval not in self._by_retrieval:
+            rule = MarginRule("distance", retrieval, True, _NEIGHBOURS + 1)
+            self._by_retrieval[retrieval], _ = retrieve_candidates(
+                self._scored, rule, self._workspace, needs_decoys=False
+            )
+        return self._by_retrieval[retrieval]
 
     def bands(self) -> Iterator[MinedPairs]:
         """Streams the one-to-one pairs, best first, and then the larger side's best matches.
