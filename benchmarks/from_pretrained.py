@@ -19,6 +19,7 @@ from typing import Any
 import jax
 import numpy as np
 from multi30k import write_lines
+from threshold import Side, bucc, outcome
 from timing import hardware, run_command
 
 import labse_jax
@@ -138,6 +139,14 @@ def test_tables(
     ).tables
 
 
+def margin_mining(args: argparse.Namespace, model: str) -> dict[str, Any]:
+    """Scores `mine`'s margin on BUCC de-en, at the estimated threshold and at the best one."""
+    encode = SentenceEncoder(model, precision=args.precision).encode
+    paths, firsts, gold = bucc(args.data, "de")
+    sides = (Side.of(path, encode).take(own) for path, own in zip(paths, firsts, strict=True))
+    return outcome(*sides, gold)
+
+
 def run_recipe(args: argparse.Namespace) -> None:
     """Trains one model on all three collections, and prints its scores."""
     scratch, data = args.scratch, args.data
@@ -153,8 +162,9 @@ def run_recipe(args: argparse.Namespace) -> None:
     if args.test:
         tatoeba = once(scratch / "tatoeba.json", lambda: test_tables(args, "tatoeba", model))
         print(plain_table(tatoeba["languages"]), plain_table(tatoeba["groups"]), sep="\n")
-        bucc = once(scratch / "bucc.json", lambda: test_tables(args, "bucc", model, "de"))
-        print(plain_table(bucc["forward"]))
+        cosine = once(scratch / "bucc.json", lambda: test_tables(args, "bucc", model, "de"))
+        print(plain_table(cosine["forward"]), flush=True)
+        print(plain_table([once(scratch / "margin.json", lambda: margin_mining(args, model))]))
 
 
 def with_random_weights(model: str, folder: Path) -> str:

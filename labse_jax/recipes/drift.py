@@ -16,9 +16,9 @@ from labse_jax.model_folders.model import Model
 from labse_jax.models.unit_vectors import unit_rows
 from labse_jax.recipes.outcome import Outcome
 
-# The two thresholds of a warning, set by judgement. The rate is ten times the usual 2e-5 of
-# fine-tuning BERT.
-_MAX_SAFE_LEARNING_RATE = 2e-4
+# In benchmarks/ranking_choices.py, XLM-R learns at 8e-5 and collapses at 2e-4.
+_MAX_SAFE_LEARNING_RATE = 1e-4
+# The threshold of the warning about drift, set by judgement.
 _MIN_HARMLESS_COSINE = 0.95
 # The usual rate for tuning a finished sentence encoder, and the best for a masked language model
 # in benchmarks/ranking_choices.py.
