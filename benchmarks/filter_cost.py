@@ -10,7 +10,7 @@ import functools
 import tempfile
 from pathlib import Path
 
-from student import NEWS, written
+from student import NEWS, rated_rows, written
 from timing import hardware, in_turn, run_command, with_spread
 
 from labse_jax import SentenceEncoder, jobs
@@ -20,8 +20,7 @@ from labse_jax.formats.lines import read_lines
 def beside_score(data: Path, scratch: Path, size: int) -> None:
     """Prints the time of `filter` over that of `score`, with LaBSE, on news and on a crawl."""
     news = list(read_lines(str(data / NEWS["de"])))
-    rated = read_lines(str(min((data / "paracrawl-rated").glob("en-de*"))))
-    crawl = ["\t".join(row.split("\t")[2:4]) for row in rated]
+    crawl = ["\t".join(row[2:4]) for row in rated_rows(data, "de")]
     output, model = scratch / "out.tsv", SentenceEncoder()
     for name, rows in (("clean", news), ("crawled", crawl)):
         path = written(scratch / "in.tsv", rows[:size])

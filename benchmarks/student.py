@@ -178,7 +178,8 @@ def planted(data: Path, cache: Path, precision: str) -> Rows:
         yield {**row, "percent_encoded": 100 * facts["Sentences encoded by the teacher"] / total}
 
 
-def _rated_rows(data: Path, language: str) -> list[list[str]]:
+def rated_rows(data: Path, language: str) -> list[list[str]]:
+    """Reads the cells of ParaCrawl's rated rows for English and one language."""
     path = min((data / "paracrawl-rated").glob(f"en-{language}*"))
     return [line.split("\t") for line in read_lines(str(path))]
 
@@ -190,7 +191,7 @@ def screening(data: Path, cache: Path, precision: str) -> Rows:
     """
     teacher = labse_jax.SentenceEncoder(precision=precision)
     for language in ("cs", "hu", "pt"):
-        rows = _rated_rows(data, language)
+        rows = rated_rows(data, language)
         pairs, labels = [row[2:4] for row in rows], np.array([row[7] for row in rows])
         kept = []
         for options in ({}, {"screen": "auto", "screen_share": 0.27}):
@@ -210,7 +211,7 @@ def screening_speed(data: Path, cache: Path, precision: str) -> Rows:
 
     The time in float32 is that of a loaded model on 500 of them, times 200.
     """
-    rows = _rated_rows(data, "cs")
+    rows = rated_rows(data, "cs")
     pairs = [(f"{row[2]} {copy}", f"{row[3]} {copy}") for copy in range(50) for row in rows]
     teacher = labse_jax.SentenceEncoder(precision="float32")
     labse_jax.judge(pairs[:100], ("en", "cs"), teacher)
