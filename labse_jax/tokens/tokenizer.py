@@ -12,6 +12,7 @@ import tokenizers
 
 from labse_jax import storage
 from labse_jax.errors import UserError
+from labse_jax.tokens.fast_wordpiece import FastWordPiece, keeps_characters
 from labse_jax.tokens.repair import JOINER, compose_letters, tokenize_word
 
 # The special tokens with which every vocabulary that labse-jax learns begins.
@@ -99,6 +100,10 @@ class Tokenizer:
         self.is_robust = self._is_wordpiece and _UNKNOWN_RUN_GROUP in str(
             self._backend.pre_tokenizer
         )
+        # Only a static model is fast enough to wait for its tokenizer.
+        self._fast: FastWordPiece | None = None
+        if not adds_special_tokens and keeps_characters(self._backend):
+            self._fast = FastWordPiece(self._backend, definition)
 
     @classmethod
     def read(
@@ -197,13 +202,12 @@ class Tokenizer:
     def ids(self, texts: Sequence[str]) -> list[list[int]]:
         """Tokenises each text in full, after the prompt, with no start or end token."""
         preprocessed = [self._preprocess(self.prompt + text) for text in texts]
-        encodings = self._backend.encode_batch_fast(preprocessed, add_special_tokens=False)
-        sequences = [encoding.ids for encoding in encodings]
-        if self._is_wordpiece and not self.exact and not self.is_robust:
-            for index, ids in enumerate(sequences):
-                if self.unknown_id in ids:
-                    sequences[index] = self._tokenize_with_repair(preprocessed[index])
-        return sequences
+        if self._fast is None:
+            return self._tokenize(preprocessed)
+        known = self._fast.known_ids(preprocessed)
+        rest = [text for text, ids in zip(preprocessed, known, strict=True) if ids is None]
+        others = iter(self._tokenize(rest))
+        return [next(others) if ids is None else ids for ids in known]
 
     def first_ids(self, texts: Sequence[str], limit: int) -> list[list[int]]:
         """Computes the first `limit` of each text's `ids`, tokenising only a long text's start."""
@@ -216,7 +220,7 @@ class Tokenizer:
             while characters < len(text) and len(sequences[index]) <= wanted_tokens:
                 characters *= 4
                 sequences[index] = self.ids([text[:characters]])[0]
-        return [ids[:limit] for ids in sequences]
+        return [ids[:limit] if len(ids) > limit else ids for ids in sequences]
 
     def sequences(
         self, texts: Sequence[str], max_length: int
@@ -270,6 +274,16 @@ class Tokenizer:
         if not self.exact:
             text = compose_letters(text)
         return text.lower() if self.lowercase else text
+
+    def _tokenize(self, texts: Sequence[str]) -> list[list[int]]:
+        """Tokenises preprocessed texts with the `tokenizers` library, and repairs unknown words."""
+        encodings = self._backend.encode_batch_fast(texts, add_special_tokens=False)
+        sequences = [encoding.ids for encoding in encodings]
+        if self._is_wordpiece and not self.exact and not self.is_robust:
+            for index, ids in enumerate(sequences):
+                if self.unknown_id in ids:
+                    sequences[index] = self._tokenize_with_repair(texts[index])
+        return sequences
 
     def _tokenize_with_repair(self, text: str) -> list[int]:
         """Tokenises text, and replaces each word that became `[UNK]` by `tokenize_word`'s ids."""

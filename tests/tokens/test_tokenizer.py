@@ -5,6 +5,7 @@ import unicodedata
 import pytest
 import tokenizers
 
+from labse_jax.tokens import fast_wordpiece
 from labse_jax.tokens.tokenizer import RESERVED, Tokenizer
 from tests.samples import letter_tokenizer
 
@@ -80,3 +81,20 @@ def test_a_learnt_vocabulary_needs_no_repair_in_any_library():
     assert found.tokens.count("[UNK]") == 1
     assert learnt.ids([text]) == [found.ids]
     assert learnt.words("abɣab") == ["abɣab"]
+
+
+@pytest.mark.parametrize("exact", [False, True])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_static_models_fast_tokenizer_gives_the_same_ids(monkeypatch, seed, exact):
+    monkeypatch.setattr(fast_wordpiece, "TEXTS_BEFORE_LOADING", 0)
+    generator, plain = random.Random(seed), released_style_tokenizer().changed(exact=exact)
+    static = Tokenizer(plain.definition, adds_special_tokens=False).changed(exact=exact)
+    known = ["a", "ab", "é", "한", ".", " ", "  ", "[SEP]"]
+    odd = [*"x#中🥹\t\n\0\xa0\u200b\ufffd\u0308", "e\u0301", "[UNK]", "##a", "ab" * 60]
+    weights = [20] * len(known) + [1] * len(odd)
+    texts = ["".join(generator.choices(known + odd, weights, k=n % 12)) for n in range(2000)]
+    slow, tokenize = [], static._tokenize
+    monkeypatch.setattr(static, "_tokenize", lambda rest: slow.extend(rest) or tokenize(rest))
+    assert static.ids(texts) == plain.ids(texts)
+    assert 0 < len(slow) < len(texts) / 2
+    assert static.ids([]) == []
