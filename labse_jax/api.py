@@ -139,6 +139,7 @@ def judge(
     top_fraction: float | None = None,
     max_words: int | None = None,
     drop_near_duplicates: bool = False,
+    full_depth: bool = False,
     screen: Path | None = None,
     screen_share: float | None = None,
     screen_minutes: float | None = None,
@@ -161,6 +162,7 @@ def judge(
         top_fraction: Keeps the best pairs, up to this share of all.
         max_words: Keeps the best pairs, up to this many words on the first side.
         drop_near_duplicates: Keeps only the first of pairs that differ in numbers or a few letters.
+        full_depth: Runs even unrelated sides through all layers. By default they score 0.
         screen: A fast student model that scores everything, so that `model` encodes little.
             With `"auto"`, one is made from the input.
         screen_share, screen_minutes: How much of the text `model` then encodes, or for how long.

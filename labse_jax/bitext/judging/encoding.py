@@ -1,10 +1,15 @@
-"""Encodes the sides of pairs in full, keeping their tokens' hidden states at three layers."""
+"""Encodes the sides of pairs, however long, keeping their tokens' hidden states at three layers.
 
+It pauses after the lowest of those, and goes on from the saved states with the pairs that need it.
+"""
+
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from labse_jax.bitext.judging.early_exit import are_unrelated
 from labse_jax.inference.text_embedder import TextEmbedder
 from labse_jax.inference.token_states import token_states
 from labse_jax.models.unit_vectors import unit_rows
@@ -33,6 +38,22 @@ class EncodedSentence(NamedTuple):
     states: np.ndarray
 
 
+class _PausedSentence(NamedTuple):
+    """A sentence's windows, and each one's `[tokens, width]` states after the first of `LAYERS`."""
+
+    windows: list[list[int]]
+    states: list[np.ndarray]
+
+    def unit_states(self) -> np.ndarray:
+        """Returns the `[tokens, width]` states of the sentence's own tokens, of unit length."""
+        return unit_rows(_joined(self.states).astype(np.float32, copy=False))
+
+
+def _joined(windows: Sequence[Sequence[int] | np.ndarray]) -> np.ndarray:
+    """Concatenates windows without their start and end tokens. An empty one keeps its last."""
+    return np.concatenate([window[1 : max(len(window) - 1, 2)] for window in windows])
+
+
 def split_into_windows(embedder: TextEmbedder, texts: Sequence[str]) -> list[list[list[int]]]:
     """Tokenises texts, cutting each that is longer than the encoder's window into equal pieces."""
     sequences, _ = embedder.model.tokenizer.sequences(texts, _MAX_TOKENS)
@@ -48,22 +69,46 @@ def _scaled(advance: Advance, factor: float) -> Advance:
     return lambda count: advance(count * factor)
 
 
-def encode_sentences(
-    embedder: TextEmbedder, texts: Sequence[str], advance: Advance = lambda _: None
-) -> Iterator[EncodedSentence]:
-    """Runs one forward pass over texts. A long one's embedding is the mean of its windows'."""
+def _run_lower_layers(
+    embedder: TextEmbedder, texts: Sequence[str], advance: Advance
+) -> list[_PausedSentence]:
+    """Encodes texts up to the first of `LAYERS`. `advance` is told fractions that add up to 1."""
     windows = split_into_windows(embedder, texts)
     flat = [window for own in windows for window in own]
-    vectors, states = token_states(embedder, flat, LAYERS, _scaled(advance, len(texts) / len(flat)))
+    advance = _scaled(advance, 1 / len(flat))
+    _, states = token_states(
+        embedder, flat, LAYERS[:1], advance, exit_early=True, with_embeddings=False
+    )
+    in_order = (own for (own,) in states)
+    return [_PausedSentence(own, list(itertools.islice(in_order, len(own)))) for own in windows]
+
+
+def _run_upper_layers(
+    embedder: TextEmbedder, sentences: Sequence[_PausedSentence], advance: Advance
+) -> Iterator[EncodedSentence]:
+    """Finishes `_run_lower_layers`. A long sentence's embedding is the mean of its windows'."""
+    saved = [states for sentence in sentences for states in sentence.states]
+    if not saved:
+        advance(1)
+        return
+    advance = _scaled(advance, 1 / len(saved))
+    vectors, upper = token_states(embedder, saved, LAYERS[1:], advance, start=LAYERS[0])
     vectors, start = unit_rows(embedder.checked(vectors)), 0
-    for own in windows:
-        inner = [slice(1, max(len(window) - 1, 2)) for window in own]
-        ids = np.concatenate([window[span] for window, span in zip(own, inner, strict=True)])
-        pieces = [states[start + number][:, span] for number, span in enumerate(inner)]
-        joined = np.concatenate(pieces, axis=1, dtype=np.float32)
-        joined /= np.linalg.norm(joined, axis=-1, keepdims=True)
-        yield EncodedSentence(ids, unit_rows(vectors[start : start + len(own)].sum(axis=0)), joined)
-        start += len(own)
+    for sentence in sentences:
+        own = slice(start, start + len(sentence.windows))
+        by_layer = sentence.states, *zip(*upper[own], strict=True)
+        states = np.stack([_joined(windows) for windows in by_layer], dtype=np.float32)
+        states /= np.linalg.norm(states, axis=-1, keepdims=True)
+        yield EncodedSentence(
+            _joined(sentence.windows), unit_rows(vectors[own].sum(axis=0)), states
+        )
+        start = own.stop
+
+
+def encode_sentences(embedder: TextEmbedder, texts: Sequence[str]) -> Iterator[EncodedSentence]:
+    """Runs texts through all layers."""
+    paused = _run_lower_layers(embedder, texts, lambda _: None)
+    return _run_upper_layers(embedder, paused, lambda _: None)
 
 
 def sentence_vectors(embedder: TextEmbedder, texts: Sequence[str], advance: Advance) -> np.ndarray:
@@ -87,14 +132,36 @@ def _halves(text: str) -> tuple[str, str]:
 
 
 def encode_pairs(
-    embedder: TextEmbedder, pairs: Sequence[Sequence[str]], advance: Advance
-) -> Iterator[tuple[EncodedSentence, EncodedSentence]]:
-    """Encodes both sides of each pair, in bounded memory. A nearby repeat is encoded once."""
+    embedder: TextEmbedder, pairs: Sequence[Sequence[str]], advance: Advance, exit_early: bool
+) -> Iterator[tuple[int, list[EncodedSentence]]]:
+    """Encodes both sides of each pair, in bounded memory. A nearby repeat is encoded once.
+
+    Yields:
+        Each pair's index and its two sides. With `exit_early`, unrelated pairs are left out.
+    """
     totals = np.cumsum([len(source) + len(target) for source, target in pairs])
     boundaries = np.flatnonzero(np.diff(totals // _WINDOW_CHARACTERS)) + 1
-    for rows in np.split(np.arange(len(pairs)), boundaries) if pairs else ():
-        texts = list(dict.fromkeys(text for row in rows for text in pairs[row]))
-        sentences = encode_sentences(embedder, texts, _scaled(advance, len(rows) / len(texts)))
-        encoded = dict(zip(texts, sentences, strict=True))
+    for window in np.split(np.arange(len(pairs)), boundaries) if pairs else ():
+        rows = window.tolist()
+        advance_by_halves = _scaled(advance, len(rows) / 2)
+        texts = _distinct_texts(pairs, rows)
+        paused = dict(
+            zip(texts, _run_lower_layers(embedder, texts, advance_by_halves), strict=True)
+        )
+        if exit_early:
+            rows = [
+                row
+                for row in rows
+                if not are_unrelated(*(paused[text].unit_states() for text in pairs[row]))
+            ]
+            texts = _distinct_texts(pairs, rows)
+        finished = _run_upper_layers(embedder, [paused[text] for text in texts], advance_by_halves)
+        encoded = dict(zip(texts, finished, strict=True))
         for row in rows:
-            yield encoded[pairs[row][0]], encoded[pairs[row][1]]
+            yield row, [encoded[text] for text in pairs[row]]
+        del paused, encoded  # Before the next window's are computed.
+
+
+def _distinct_texts(pairs: Sequence[Sequence[str]], rows: Sequence[int]) -> list[str]:
+    """Lists the sides of some pairs, each text once."""
+    return list(dict.fromkeys(text for row in rows for text in pairs[row]))

@@ -5,6 +5,8 @@ A table has a row for each pair. Besides the features, which are 0 where a rule 
 - `rule`: the number of the broken rule in `text_rows.BROKEN`, or 0.
 - `rival_0`, `foreign_0`, `rival_1`, `foreign_1`: each side's `LanguageEvidence`.
 - `value_spans`, `word_spans`: where the values and the words are that do not match.
+- `stopped_early`, for LaBSE: 1 where its lower layers showed the sides to be unrelated. Of the
+  encoder's features, such a row has only `familiarity`, which is its batch's.
 """
 
 import hashlib
@@ -15,7 +17,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from labse_jax.bitext.judging import networks
+from labse_jax.bitext.judging import early_exit, networks
 from labse_jax.bitext.judging.encoding import EncodedSentence, encode_pairs, sentence_vectors
 from labse_jax.bitext.judging.mismatches import locate
 from labse_jax.bitext.judging.model import PairModel, shipped_model
@@ -103,32 +105,76 @@ def _labse_features(
     texts: Sequence[Sequence[str]],
     embedder: TextEmbedder,
     advance: Advance,
-) -> Features:
-    """Runs LaBSE and the token network on pairs, and returns the columns that come of it.
+    exit_early: bool,
+) -> tuple[list[int], Features]:
+    """Runs LaBSE and the token network on pairs.
 
     `pairs` are the texts as they were given, and `texts` those that are encoded.
+
+    Returns:
+        The indices of the pairs that did not stop early, and the columns that come of those.
     """
     weights, tokenizer = shipped_model("labse").weights, embedder.model.tokenizer
-    encoded = encode_pairs(embedder, texts, advance)
-    rows: list[dict[str, float]] = []
+    encoded = encode_pairs(embedder, texts, advance, exit_early)
+    rows: dict[int, dict[str, float]] = {}
     vectors, spans = [], []
     while batch := list(itertools.islice(encoded, _NETWORK_BATCH)):
-        evidence = [token_evidence(*sides) for sides in batch]
+        evidence = [token_evidence(*sides) for _, sides in batch]
         _, positions, scalars, states, sentences, pooled = map(
             np.stack, zip(*evidence, strict=True)
         )
         logits = networks.token_logits(weights, scalars, states)
         learnt = networks.learnt_features(weights, logits, sentences)
         familiarity = (pooled @ weights["familiarity"] + weights["familiarity_bias"]).min(axis=1)
-        for at, sides in enumerate(batch):
+        for at, (row, sides) in enumerate(batch):
             words = _suspect_words(tokenizer, sides, positions[at], logits[at, ..., 0])
-            spans.append(locate(words, pairs[len(rows)]))
+            spans.append(locate(words, pairs[row]))
             named = {f"learnt_{number}": value for number, value in enumerate(learnt[at])}
-            is_known = not has_unknown_side(tokenizer, texts[len(rows)], [x.ids for x in sides])
+            is_known = not has_unknown_side(tokenizer, texts[row], [x.ids for x in sides])
             named["familiarity"] = familiarity[at] if is_known else 0
-            rows.append({**evidence[at].features, **named})
+            rows[row] = {**evidence[at].features, **named}
             vectors.append([side.vector for side in sides])
-    return {**as_table(rows), **cosine_features(np.array(vectors)), "word_spans": np.array(spans)}
+    if not rows:
+        return [], {}
+    columns = as_table(list(rows.values())) | cosine_features(np.array(vectors))
+    return list(rows), columns | {"word_spans": np.array(spans)}
+
+
+def _set_rows(table: Features, rows: np.ndarray, columns: Features) -> None:
+    """Writes some rows of a table. A column that is new is 0 in the others."""
+    for name, column in columns.items():
+        if name not in table:
+            table[name] = np.zeros((len(table["rule"]), *column.shape[1:]), column.dtype)
+        table[name][rows] = column
+
+
+def _add_labse_features(
+    table: Features,
+    pairs: Sequence[Sequence[str]],
+    texts: Sequence[Sequence[str]],
+    embedder: TextEmbedder,
+    advance: Advance,
+    full_depth: bool,
+) -> None:
+    """Fills in the rows that break no rule: a sample, and then the rest, which may stop early.
+
+    `pairs` and `texts` are as for `_labse_features`, with an item for each row of the table.
+    """
+
+    def encode(rows: np.ndarray, exit_early: bool) -> np.ndarray:
+        """Fills in some rows, and returns those of them that stopped early."""
+        own_pairs, own_texts = [pairs[at] for at in rows], [texts[at] for at in rows]
+        finished, columns = _labse_features(own_pairs, own_texts, embedder, advance, exit_early)
+        _set_rows(table, rows[finished], columns)
+        return np.delete(rows, finished)
+
+    passing = np.flatnonzero(table["rule"] == 0)
+    sample = passing if full_depth else early_exit.sample_of(passing)
+    encode(sample, exit_early=False)
+    familiarity = table["familiarity"][sample]
+    stopped = encode(np.setdiff1d(passing, sample), early_exit.knows_languages(familiarity))
+    table["familiarity"][stopped] = np.median(familiarity)
+    _set_rows(table, stopped, {"stopped_early": np.ones(len(stopped), np.float32)})
 
 
 def feature_table(
@@ -137,6 +183,7 @@ def feature_table(
     embedder: TextEmbedder,
     without: Collection[str] = (),
     advance: Advance = lambda _: None,
+    full_depth: bool = False,
 ) -> Features:
     """Applies the rules to pairs, and encodes those that pass.
 
@@ -146,21 +193,18 @@ def feature_table(
         embedder: LaBSE gives token features too, and any other encoder only its cosine.
         without: The rules that are switched off.
         advance: Is told how many more pairs are done.
+        full_depth: Whether unrelated sides also go through all of LaBSE's layers.
     """
     table, encoder_texts = text_table(pairs, languages, without)
-    passing = [at for at, texts in enumerate(encoder_texts) if texts]
+    passing = np.flatnonzero(table["rule"] == 0)
     advance(len(pairs) - len(passing))
     table["word_spans"] = np.zeros_like(table["value_spans"])
-    if not passing:
+    if not len(passing):
         return table
-    texts = [encoder_texts[at] for at in passing]
     if has_labse_layers(embedder):
-        encoded = _labse_features([pairs[at] for at in passing], texts, embedder, advance)
+        _add_labse_features(table, pairs, encoder_texts, embedder, advance, full_depth)
     else:
-        sides = list(itertools.chain.from_iterable(texts))
+        sides = list(itertools.chain.from_iterable(encoder_texts))
         vectors = sentence_vectors(embedder, sides, lambda done: advance(done / 2))
-        encoded = cosine_features(vectors.reshape(len(passing), 2, -1))
-    for name, column in encoded.items():
-        table[name] = np.zeros((len(pairs), *column.shape[1:]), column.dtype)
-        table[name][passing] = column
+        _set_rows(table, passing, cosine_features(vectors.reshape(len(passing), 2, -1)))
     return table

@@ -133,6 +133,8 @@ class Scorer:
             design, faults = self._design_and_reasons(table)
             logits = design @ self._correction if len(self._correction) else design[:, 1]
             scores[passes], reasons[passes] = expit(logits[passes]), faults[passes]
+        is_unrelated = passes & (table.get("stopped_early", 0) > 0)
+        scores[is_unrelated], reasons[is_unrelated] = 0, "misaligned"
         spans = table["value_spans"].copy()
         is_about_words = passes & np.isin(reasons, ["omission", "names", "meaning", "misaligned"])
         # A number that the lexicon does not know is among the words too.

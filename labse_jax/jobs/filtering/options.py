@@ -6,7 +6,13 @@ from typing import Annotated
 
 from labse_jax.bitext.defaults import RULES, Rule
 from labse_jax.errors import require
-from labse_jax.jobs.bitext.options import Excluded, OutputOptions, ScreenOptions, WrittenPairs
+from labse_jax.jobs.bitext.options import (
+    Excluded,
+    FullDepth,
+    OutputOptions,
+    ScreenOptions,
+    WrittenPairs,
+)
 from labse_jax.jobs.flags import Flag, Options
 
 
@@ -29,6 +35,7 @@ class FilterSettings(ScreenOptions, Options[WrittenPairs]):
     drop_near_duplicates: Annotated[
         bool, Flag("keep only the first of the rows that differ in numbers or a few letters")
     ] = False
+    full_depth: FullDepth = False
 
     def check(self) -> None:
         """Refuses screening flags that do not go together."""

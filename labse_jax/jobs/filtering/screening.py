@@ -144,11 +144,14 @@ class Screening:
             pairs: list[InputPair] = []
             for at, rows in members:
                 pairs += map(self._batches[at].pairs().__getitem__, rows)
-            without = self._batches[0].without
-            tasks.append(ExtractFeatures.for_pairs(pairs, languages, without, self._workspace))
+            # The student is fitted to the teacher's logits, which a row that stops early lacks.
+            task = ExtractFeatures.for_pairs(
+                pairs, languages, self._batches[0].without, self._workspace, full_depth=True
+            )
+            tasks.append(task)
             start = 0
             for at, rows in members:
-                self._by_teacher[at].append(_TeacherRows(rows, tasks[-1], start))
+                self._by_teacher[at].append(_TeacherRows(rows, task, start))
                 start += len(rows)
         return tasks
 

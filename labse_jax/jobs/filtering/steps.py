@@ -138,7 +138,9 @@ def score_rows(
     first = student_workspace(settings, workspace, samples) if is_screened else workspace
     repeats = None if "duplicate" in settings.without else ExactRepeats()
     batches = [
-        ExtractFeatures.for_pairs(batch, languages, settings.without, first)
+        ExtractFeatures.for_pairs(
+            batch, languages, settings.without, first, full_depth=settings.full_depth
+        )
         for languages, pairs in corpora
         for batch in batches_with_repeats_marked(pairs, repeats)
     ]
@@ -240,7 +242,9 @@ def _score_ratings(
     A report has shown its user a threshold on the scores as they are, which must then hold.
     """
     inputs = [InputPair(*pair) for pair in ratings.pairs]
-    task = ExtractFeatures.for_pairs(inputs, languages, settings.without, workspace)
+    task = ExtractFeatures.for_pairs(
+        inputs, languages, settings.without, workspace, full_depth=True
+    )
     workspace.run([Stage("Scoring the rated pairs", " pairs", [task])])
     table = scorer.in_context(task.result(), languages)
     if not ratings.is_from_report:

@@ -34,12 +34,14 @@ class ExtractFeatures(TextTask):
     Attributes:
         languages: Those of the two sides.
         without: The rules that are switched off.
+        full_depth: Whether no row may stop early.
     """
 
     OUTPUT = "features/{}.safetensors"
 
     languages: tuple[str, ...]
     without: tuple[str, ...]
+    full_depth: bool
 
     @classmethod
     def for_pairs(
@@ -48,11 +50,15 @@ class ExtractFeatures(TextTask):
         languages: tuple[str, ...],
         without: Sequence[str],
         workspace: Workspace,
+        *,
+        full_depth: bool,
     ) -> "ExtractFeatures":
         """Plans the task for one batch, with the workspace's model."""
-        settings = languages, sorted(without), shipped_digest()
-        encoder, folder = workspace.encoder, workspace.folder
-        return cls.plan(pairs, encoder, folder, languages, tuple(without), settings=settings)
+        settings = [languages, sorted(without), shipped_digest()]
+        if full_depth:
+            settings.append("full depth")
+        fields = languages, tuple(without), full_depth
+        return cls.plan(pairs, workspace.encoder, workspace.folder, *fields, settings=settings)
 
     def pairs(self) -> list[InputPair]:
         """Reads the batch's input."""
@@ -66,7 +72,9 @@ class ExtractFeatures(TextTask):
         pairs = self.pairs()
         texts_or_rules = [pair.rule or pair[:2] for pair in pairs]
         embedder = self.encoder.embedder()
-        table = feature_table(texts_or_rules, self.languages, embedder, self.without, advance)
+        table = feature_table(
+            texts_or_rules, self.languages, embedder, self.without, advance, self.full_depth
+        )
         table["words"] = np.array([len(pair.source.split()) for pair in pairs], np.float32)
         table["text_hash"] = _text_hashes(pairs)
         storage.write_bytes(self.output, safetensors.numpy.save(table))
