@@ -1,4 +1,4 @@
-"""Measures encoding speed beside sentence-transformers and CTranslate2, from strings to vectors.
+"""Measures encoding speed beside sentence-transformers and the int8 runtimes, from strings on.
 
 python benchmarks/encoding.py TATOEBA_FOLDER NTREX_FOLDER
 
@@ -11,14 +11,14 @@ import functools
 import os
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import peers
 import torch
-from peers import convert_for_ctranslate2, ctranslate2_encoder
+from peers import Encode
 from sentence_transformers import SentenceTransformer
 from speed_inputs import add_model_arguments, model_folder, read_distinct_lines
 from timing import hardware, in_turn, with_spread
@@ -30,11 +30,11 @@ from labse_jax.model_folders.model import Model
 from labse_jax.model_folders.reader import load_model
 from labse_jax.models.unit_vectors import unit_rows
 
-Encode = Callable[[list[str]], np.ndarray]
-
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 PEER_BATCH_SIZE = 256 if DEVICE == "cuda" else 32
 PEER_HALF_PRECISION = "float16" if DEVICE == "cuda" else "bfloat16"
+# OpenVINO sets the scales of its activations from so many sentences.
+_CALIBRATION_TEXTS = 128
 # The pairs of encoders whose ratio of speeds is printed.
 COMPARISONS = (
     ("ours float32", "CTranslate2 float32"),
@@ -42,6 +42,8 @@ COMPARISONS = (
     ("ours bfloat16", "sentence-transformers float32"),
     ("ours bfloat16", f"sentence-transformers {PEER_HALF_PRECISION}"),
     ("ours int8", "CTranslate2 int8"),
+    ("ours int8", "ONNX Runtime int8"),
+    ("ours int8", "OpenVINO int8"),
 )
 
 
@@ -51,23 +53,27 @@ def load_sentence_transformers(folder: str, dtype: str) -> Encode:
     return functools.partial(model.encode, batch_size=PEER_BATCH_SIZE)
 
 
-def load_encoders(folder: str, scratch: str) -> dict[str, Encode]:
+def load_encoders(folder: str, scratch: str, calibration: list[str]) -> dict[str, Encode]:
     """Loads the model in each library and precision; 16 bits only if the hardware has them."""
     our_dtypes = ["float32", "int8"]
     torch_dtypes = ["float32"]
     if resolve_precision("auto") == "bfloat16":
         our_dtypes = ["float32", "bfloat16", "int8"]
         torch_dtypes = ["float32", PEER_HALF_PRECISION]
-    converted = convert_for_ctranslate2(folder, f"{scratch}/converted")
+    converted = peers.convert_for_ctranslate2(folder, f"{scratch}/converted")
     encoders: dict[str, Encode] = {}
     for dtype in our_dtypes:
         encoders[f"ours {dtype}"] = SentenceEncoder.load(folder, dtype).encode
     for dtype in torch_dtypes:
         encoders[f"sentence-transformers {dtype}"] = load_sentence_transformers(folder, dtype)
     for dtype in ("float32", "int8"):
-        encoders[f"CTranslate2 {dtype}"] = ctranslate2_encoder(
+        encoders[f"CTranslate2 {dtype}"] = peers.ctranslate2_encoder(
             converted, dtype, DEVICE, PEER_BATCH_SIZE
         )
+    if DEVICE == "cpu":
+        exported = peers.convert_to_onnx(folder, f"{scratch}/exported")
+        encoders["ONNX Runtime int8"] = peers.onnx_runtime_encoder(exported)
+        encoders["OpenVINO int8"] = peers.openvino_encoder(exported, calibration)
     return encoders
 
 
@@ -172,7 +178,7 @@ def main() -> None:
         measure_peak_flops(dtype)  # Now, before a peer has started threads of its own.
     with model_folder(args, short + news) as folder, tempfile.TemporaryDirectory() as scratch:
         model = load_model(folder)
-        encoders = load_encoders(folder, scratch)
+        encoders = load_encoders(folder, scratch, mixed[-_CALIBRATION_TEXTS:])
         print(f"{hardware()}; {jax.devices()[0].device_kind}; JAX {jax.__version__}")
         print(f"auto is {resolve_precision('auto')}")
         for title, texts in {"short": short, "news": news, "mixed": mixed}.items():

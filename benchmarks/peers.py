@@ -14,7 +14,12 @@ from pathlib import Path
 import numpy as np
 
 Peer = Callable[[list[str]], object]
+Encode = Callable[[list[str]], np.ndarray]
+Sequences = list[list[int]]
 _MAX_TOKENS = 256
+_EXPORTED_BATCH_SIZE = 16
+# ONNX Runtime and OpenVINO would otherwise send usage reports to their makers.
+os.environ.update(ORT_DISABLE_TELEMETRY="1", OPENVINO_TELEMETRY_OPTOUT="1", NNCF_CI="1")
 
 
 def convert_for_ctranslate2(folder: str, converted: str, dtype: str = "float32") -> str:
@@ -28,33 +33,133 @@ def convert_for_ctranslate2(folder: str, converted: str, dtype: str = "float32")
 
 def ctranslate2_encoder(
     converted: str, dtype: str = "int8", device: str = "cpu", batch_size: int = 32
-) -> Callable[[list[str]], np.ndarray]:
+) -> Encode:
     """Loads a converted LaBSE, which then encodes texts in order of length."""
     # CTranslate2 would import these, if they are installed, for its converters alone.
     absent = [name for name in ("torch", "transformers") if name not in sys.modules]
     sys.modules.update(dict.fromkeys(absent))
     import ctranslate2
-    import tokenizers
 
     for name in absent:
         del sys.modules[name]
-    tokenizer = tokenizers.Tokenizer.from_file(f"{converted}/tokenizer.json")
-    tokenizer.enable_truncation(_MAX_TOKENS)
     encoder = ctranslate2.Encoder(
         converted, device, compute_type=dtype, intra_threads=os.cpu_count()
     )
+
+    def encode_batch(sequences: Sequences) -> np.ndarray:
+        # BERT's pooler is LaBSE's dense layer.
+        pooled = encoder.forward_batch(sequences).pooler_output
+        return np.array(pooled.to_device(ctranslate2.Device.cpu))
+
+    return _in_order_of_length(converted, encode_batch, batch_size)
+
+
+def _in_order_of_length(
+    folder: str, encode_batch: Callable[[Sequences], np.ndarray], batch_size: int
+) -> Encode:
+    """Builds a function that tokenises texts, and encodes them in batches of like length."""
+    import tokenizers
+
+    tokenizer = tokenizers.Tokenizer.from_file(f"{folder}/tokenizer.json")
+    tokenizer.enable_truncation(_MAX_TOKENS)
 
     def encode(texts: list[str]) -> np.ndarray:
         sequences = [encoding.ids for encoding in tokenizer.encode_batch_fast(texts)]
         order, batches = np.argsort([len(sequence) for sequence in sequences]), []
         for start in range(0, len(order), batch_size):
-            batch = [sequences[index] for index in order[start : start + batch_size]]
-            # BERT's pooler is LaBSE's dense layer.
-            pooled = encoder.forward_batch(batch).pooler_output
-            batches.append(np.array(pooled.to_device(ctranslate2.Device.cpu)))
+            batches.append(encode_batch([sequences[at] for at in order[start:][:batch_size]]))
         return np.concatenate(batches)[np.argsort(order)]
 
     return encode
+
+
+def convert_to_onnx(folder: str, converted: str) -> str:
+    """Exports a BERT model to ONNX, with its tokenizer, and returns that folder.
+
+    The graph takes token embeddings, so that the large matrix stays on disk, as ours does.
+    """
+    import torch
+    from transformers import BertModel
+
+    class Pooled(torch.nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.bert = BertModel.from_pretrained(folder, attn_implementation="eager")
+
+        def forward(self, embeddings: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+            x = self.bert.embeddings(inputs_embeds=embeddings)
+            bias = (1.0 - mask[:, None, None, :].float()) * -10000.0
+            for layer in self.bert.encoder.layer:
+                x = layer(x, bias)
+            return self.bert.pooler(x)
+
+    model = Pooled().eval()
+    matrix = model.bert.embeddings.word_embeddings.weight.detach().numpy()
+    Path(converted).mkdir()
+    np.save(f"{converted}/embeddings.npy", matrix)
+    shutil.copy(f"{folder}/tokenizer.json", converted)
+    example = _padded(matrix, [[1, 2, 3], [1, 2]])
+    torch.onnx.export(
+        model,
+        tuple(map(torch.from_numpy, example.values())),
+        f"{converted}/float32.onnx",
+        input_names=list(example),
+        dynamic_axes={name: {0: "batch", 1: "length"} for name in example},
+        dynamo=False,
+    )
+    return converted
+
+
+def _padded(matrix: np.ndarray, sequences: Sequences) -> dict[str, np.ndarray]:
+    """Builds the inputs of `convert_to_onnx`'s graph."""
+    lengths = np.array([len(sequence) for sequence in sequences])
+    mask = np.arange(lengths.max()) < lengths[:, None]
+    ids = np.zeros(mask.shape, int)
+    ids[mask] = np.concatenate(sequences)
+    return {"embeddings": matrix[ids], "mask": mask.astype(np.int64)}
+
+
+def onnx_runtime_encoder(converted: str, batch_size: int = _EXPORTED_BATCH_SIZE) -> Encode:
+    """Fuses an exported model's operations, quantises it to int8 dynamically, and loads it."""
+    import onnx
+    import onnxruntime
+    from onnxruntime.quantization import quantize_dynamic
+    from onnxruntime.transformers.optimizer import optimize_model
+
+    fused = optimize_model(f"{converted}/float32.onnx", "bert")
+    untyped = {"DefaultTensorType": onnx.TensorProto.FLOAT}
+    quantize_dynamic(fused.model, f"{converted}/int8.onnx", per_channel=True, extra_options=untyped)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = os.cpu_count()
+    session = onnxruntime.InferenceSession(f"{converted}/int8.onnx", options)
+    matrix = np.load(f"{converted}/embeddings.npy", mmap_mode="r")
+    return _in_order_of_length(
+        converted, lambda batch: session.run(None, _padded(matrix, batch))[0], batch_size
+    )
+
+
+def openvino_encoder(
+    converted: str, calibration: list[str], batch_size: int = _EXPORTED_BATCH_SIZE
+) -> Encode:
+    """Quantises an exported model to int8 statically, on the `calibration` texts, and loads it."""
+    import nncf
+    import openvino
+    import tokenizers
+
+    matrix = np.load(f"{converted}/embeddings.npy", mmap_mode="r")
+    tokenizer = tokenizers.Tokenizer.from_file(f"{converted}/tokenizer.json")
+    encodings = tokenizer.encode_batch(calibration)
+    examples = nncf.Dataset([_padded(matrix, [x.ids[:_MAX_TOKENS]]) for x in encodings])
+    core = openvino.Core()
+    model = nncf.quantize(
+        core.read_model(f"{converted}/float32.onnx"),
+        examples,
+        model_type=nncf.ModelType.TRANSFORMER,
+    )
+    compiled = core.compile_model(model, "CPU", {"INFERENCE_NUM_THREADS": os.cpu_count()})
+    return _in_order_of_length(
+        converted, lambda batch: compiled(_padded(matrix, batch))[0], batch_size
+    )
 
 
 def model2vec_encoder(folder: str) -> Peer:
