@@ -53,23 +53,28 @@ def load_sentence_transformers(folder: str, dtype: str) -> Encode:
     return functools.partial(model.encode, batch_size=PEER_BATCH_SIZE)
 
 
-def load_encoders(folder: str, scratch: str, calibration: list[str]) -> dict[str, Encode]:
-    """Loads the model in each library and precision; 16 bits only if the hardware has them."""
+def load_encoders(folder: str) -> dict[str, Encode]:
+    """Loads the model here and in sentence-transformers; in 16 bits if the hardware has them."""
     our_dtypes = ["float32", "int8"]
     torch_dtypes = ["float32"]
     if resolve_precision("auto") == "bfloat16":
         our_dtypes = ["float32", "bfloat16", "int8"]
         torch_dtypes = ["float32", PEER_HALF_PRECISION]
-    converted = peers.convert_for_ctranslate2(folder, f"{scratch}/converted")
     encoders: dict[str, Encode] = {}
     for dtype in our_dtypes:
         encoders[f"ours {dtype}"] = SentenceEncoder.load(folder, dtype).encode
     for dtype in torch_dtypes:
         encoders[f"sentence-transformers {dtype}"] = load_sentence_transformers(folder, dtype)
-    for dtype in ("float32", "int8"):
-        encoders[f"CTranslate2 {dtype}"] = peers.ctranslate2_encoder(
-            converted, dtype, DEVICE, PEER_BATCH_SIZE
-        )
+    return encoders
+
+
+def load_bert_runtimes(folder: str, scratch: str, calibration: list[str]) -> dict[str, Encode]:
+    """Converts a BERT model for CTranslate2, and on a CPU for ONNX Runtime and OpenVINO."""
+    converted = peers.convert_for_ctranslate2(folder, f"{scratch}/converted")
+    encoders = {
+        f"CTranslate2 {dtype}": peers.ctranslate2_encoder(converted, dtype, DEVICE, PEER_BATCH_SIZE)
+        for dtype in ("float32", "int8")
+    }
     if DEVICE == "cpu":
         exported = peers.convert_to_onnx(folder, f"{scratch}/exported")
         encoders["ONNX Runtime int8"] = peers.onnx_runtime_encoder(exported)
@@ -97,7 +102,7 @@ def token_lengths(model: Model, texts: list[str]) -> np.ndarray:
 
 
 def count_needed_flops(model: Model, texts: list[str]) -> float:
-    """Counts the FLOPs of the matrix multiplications that encoding needs, with no padding.
+    """Counts the FLOPs of the matrix multiplications that BERT needs, with no padding.
 
     With `[CLS]` pooling, the last layer runs for that token alone.
     """
@@ -147,7 +152,7 @@ def compare(
             "mean_cosine": f"{cosines.mean():.5f}",
             "min_cosine": f"{cosines.min():.5f}",
         }
-        if name.startswith("ours"):
+        if name.startswith("ours") and not model.config.rotary:
             median_seconds = np.median(seconds[name])
             achieved = count_needed_flops(model, texts) / median_seconds
             peak = measure_peak_flops(name.removeprefix("ours "))
@@ -178,7 +183,9 @@ def main() -> None:
         measure_peak_flops(dtype)  # Now, before a peer has started threads of its own.
     with model_folder(args, short + news) as folder, tempfile.TemporaryDirectory() as scratch:
         model = load_model(folder)
-        encoders = load_encoders(folder, scratch, mixed[-_CALIBRATION_TEXTS:])
+        encoders = load_encoders(folder)
+        if not model.config.rotary:
+            encoders |= load_bert_runtimes(folder, scratch, mixed[-_CALIBRATION_TEXTS:])
         print(f"{hardware()}; {jax.devices()[0].device_kind}; JAX {jax.__version__}")
         print(f"auto is {resolve_precision('auto')}")
         for title, texts in {"short": short, "news": news, "mixed": mixed}.items():

@@ -44,7 +44,7 @@ _FLORES_DEVELOPMENT = ("deu_Latn", "zho_Hans", "fur_Latn")
 # Those of Tatoeba's 36 languages that the news and interface strings have, without NTREX.
 _TRAINED_IN_TABLE_4 = {"cmn", "deu", "est", "fra", "jpn", "rus", "spa"}
 _TEST_FOLDERS = {"tatoeba": "tatoeba", "bucc": "bucc2018"}
-_TABLE_4_STEPS = 150
+_TABLE_4_LENGTH = ("Ranking.steps = 150", "Ranking.batch_size = 32")
 _TABLE_4_ROWS = ("xlm_r", "random_weights", "mbert", "margin_0")
 
 Pair = tuple[str, str]
@@ -181,7 +181,7 @@ def table_4_row(args: argparse.Namespace, name: str, pair_flags: list[str]) -> d
     start = MBERT if name == "mbert" else args.init
     if name == "random_weights":
         start = with_random_weights(start, args.scratch / "random_start")
-    bindings = [f"Ranking.steps = {_TABLE_4_STEPS}", *args.gin_bindings]
+    bindings = [*_TABLE_4_LENGTH, *args.gin_bindings]
     if name == "margin_0":
         bindings.append("Ranking.margin = 0.0")
     cost = train(args.scratch / name, [f"--init={start}", *pair_flags], bindings)
