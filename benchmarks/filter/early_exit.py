@@ -1,6 +1,6 @@
 """What `filter`'s early exit saves and changes, beside `--full_depth`.
 
-python -m benchmarks.filter.early_exit DATA [--rows 600] [--languages cs hu pt]
+python -m benchmarks.filter.early_exit DATA [--rows 2000] [--languages cs hu pt]
 
 ParaCrawl's rated rows have been through a filter, and few are unrelated. So they are also judged
 with half of their targets exchanged, as in a raw crawl. The limits of the early exit were chosen
@@ -17,7 +17,7 @@ from sklearn.metrics import roc_auc_score
 
 import labse_jax
 from benchmarks.filter.pairs import Pair, paracrawl
-from benchmarks.timing import hardware, in_turn
+from benchmarks.timing import hardware, in_turn, with_spread
 from labse_jax.display.tables import plain_table
 from labse_jax.hardware.processors import resolve_precision
 
@@ -31,7 +31,9 @@ def half_exchanged(pairs: Sequence[Pair]) -> list[Pair]:
     return mixed
 
 
-def compare(pairs: Sequence[Pair], model: labse_jax.SentenceEncoder) -> dict[str, object]:
+def compare(
+    pairs: Sequence[Pair], model: labse_jax.SentenceEncoder, rounds: int
+) -> dict[str, object]:
     """Judges one corpus both ways. The AUC is that of valid pairs against all others."""
     verdicts = {}
 
@@ -41,11 +43,11 @@ def compare(pairs: Sequence[Pair], model: labse_jax.SentenceEncoder) -> dict[str
             texts, pairs[0].languages, model, full_depth=full_depth
         )
 
-    seconds = in_turn({full: functools.partial(judge, full) for full in (False, True)}, 1)
+    seconds = in_turn({full: functools.partial(judge, full) for full in (False, True)}, rounds)
     is_valid = [pair.label == "valid" for pair in pairs]
     aucs = {full: roc_auc_score(is_valid, [x.score for x in verdicts[full]]) for full in verdicts}
     return {
-        "speed_over_full_depth": f"{seconds[True][0] / seconds[False][0]:.2f}",
+        "speed_over_full_depth": with_spread(seconds[True] / seconds[False]),
         "verdicts_changed": sum(a.keep != b.keep for a, b in zip(*verdicts.values(), strict=True)),
         "auc": f"{aucs[False]:.4f}",
         "auc_at_full_depth": f"{aucs[True]:.4f}",
@@ -55,16 +57,16 @@ def compare(pairs: Sequence[Pair], model: labse_jax.SentenceEncoder) -> dict[str
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--rows", type=int, default=600, help="of each language")
+    parser.add_argument("--rows", type=int, default=2000, help="of each language")
     parser.add_argument("--languages", nargs="+", default=["cs", "hu", "pt"])
+    parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     model = labse_jax.SentenceEncoder(precision=resolve_precision("auto", True))
     rated, table = list(paracrawl(args.data)), []
-    compare(rated[:200], model)  # This compiles the shapes.
     for language in args.languages:
         pairs = [pair for pair in rated if pair.languages[1] == language][: args.rows]
         for name, rows in (("as rated", pairs), ("half exchanged", half_exchanged(pairs))):
-            table.append({"language": language, "rows": name, **compare(rows, model)})
+            table.append({"language": language, "rows": name, **compare(rows, model, args.rounds)})
     print(f"{hardware()}\n{plain_table(table)}")
 
 

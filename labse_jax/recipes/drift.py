@@ -24,7 +24,7 @@ _MIN_HARMLESS_COSINE = 0.95
 # in benchmarks/ranking_choices.py.
 _ENCODER_RATE, _MASKED_LM_RATE = 2e-5, 8e-5
 # Up to this width, as in `models/small.gin`, the shipped rates suit a trained model too.
-_SMALL_WIDTH = 256
+_SMALL_WIDTH, _MAX_SHIPPED_LEARNING_RATE = 256, 2e-3
 _SENTENCES_PER_LANGUAGE = 32
 _OTHER_LANGUAGES = "other languages"
 
@@ -64,9 +64,10 @@ def with_safe_rates(settings: Settings, start: Model, shipped: Collection[str]) 
     return settings.changed(safe) if safe else settings
 
 
-def warn_of_high_learning_rate(setting: str, learning_rate: float) -> None:
+def warn_of_high_learning_rate(setting: str, learning_rate: float, start: Model) -> None:
     """Logs a warning if the learning rate of a gin `setting` is too high for a trained model."""
-    if learning_rate > _MAX_SAFE_LEARNING_RATE:
+    is_small = start.config.width <= _SMALL_WIDTH
+    if learning_rate > (_MAX_SHIPPED_LEARNING_RATE if is_small else _MAX_SAFE_LEARNING_RATE):
         log.warning(
             "%s is %g, a learning rate for random weights: it can erase what --init knows within "
             "a few steps. To tune a finished model, use adapt.gin, or a rate near 2e-5",

@@ -6,7 +6,7 @@ import pytest
 from labse_jax import SentenceEncoder
 from labse_jax.config.gin_files import load_settings
 from labse_jax.data.shards import PreparedGroup
-from labse_jax.recipes.drift import add_drift_report, with_safe_rates
+from labse_jax.recipes.drift import add_drift_report, warn_of_high_learning_rate, with_safe_rates
 from labse_jax.recipes.outcome import RetrievalOutcome
 from tests.processes import run_command
 from tests.samples import TINY_GIN, cipher_pairs, tiny_model, write_pairs
@@ -67,3 +67,11 @@ def test_a_large_start_lowers_the_shipped_rates_and_not_the_users(tmp_path):
     # A run that an earlier release began goes on as it did.
     del config["shipped"]
     assert rates(["cpu_small.gin"], saved=config) == (1e-3, 5e-3)
+
+
+@pytest.mark.parametrize(
+    ("width", "rate", "warns"), [(16, 1e-3, False), (16, 0.01, True), (512, 1e-3, True)]
+)
+def test_the_rates_that_ship_for_a_small_model_get_no_warning(caplog, width, rate, warns):
+    warn_of_high_learning_rate("Ranking.learning_rate", rate, tiny_model(width=width))
+    assert ("can erase" in caplog.text) == warns

@@ -80,9 +80,9 @@ def check(context: Context, settings: EncoderSettings, start: Model | None) -> N
     plan_stages(context, settings, start)
     if start and "pretrain" in context.run.stages:
         learning_rate = settings.pretraining.learning_rates[-1]
-        warn_of_high_learning_rate("Pretraining.learning_rates", learning_rate)
+        warn_of_high_learning_rate("Pretraining.learning_rates", learning_rate, start)
     if start and "rank" in context.run.stages:
-        warn_of_high_learning_rate("Ranking.learning_rate", settings.ranking.learning_rate)
+        warn_of_high_learning_rate("Ranking.learning_rate", settings.ranking.learning_rate, start)
 
 
 def prepare_text(context: Context, settings: EncoderSettings, start: Model | None) -> EncoderText:

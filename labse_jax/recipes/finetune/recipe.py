@@ -85,8 +85,8 @@ def check(context: Context, settings: Finetuning, start: Model | None) -> None:
         not context.corpus.mono, "fine-tuning takes --pairs, and --replay for text in old languages"
     )
     plan_stages(context, settings, start)
-    if settings.train_layers:
-        warn_of_high_learning_rate("Finetuning.learning_rate", settings.learning_rate)
+    if start and settings.train_layers:
+        warn_of_high_learning_rate("Finetuning.learning_rate", settings.learning_rate, start)
 
 
 def prepare_text(context: Context, settings: Finetuning, start: Model | None) -> FinetuneText:
