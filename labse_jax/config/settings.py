@@ -25,7 +25,7 @@ BelowOne = Annotated[float, Field(ge=0, lt=1)]
 StageName = Literal["pretrain", "rank", "finetune", "disentangle", "translate", "distil"]
 
 # What `Pretraining.steps = "auto"` stands for. In the ablations of docs/results.md, these 600 steps
-# broke even with no pretraining, and 300 did harm.
+# come near to no pretraining, and 300 do more harm.
 _AUTO_PRETRAINING_STEPS = (200, 200, 200)
 
 log = logging.getLogger(__name__)
