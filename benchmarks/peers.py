@@ -119,7 +119,7 @@ def _padded(matrix: np.ndarray, sequences: Sequences) -> dict[str, np.ndarray]:
     return {"embeddings": matrix[ids], "mask": mask.astype(np.int64)}
 
 
-def onnx_runtime_encoder(converted: str, batch_size: int = _EXPORTED_BATCH_SIZE) -> Encode:
+def onnx_runtime_encoder(converted: str) -> Encode:
     """Fuses an exported model's operations, quantises it to int8 dynamically, and loads it."""
     import onnx
     import onnxruntime
@@ -134,13 +134,11 @@ def onnx_runtime_encoder(converted: str, batch_size: int = _EXPORTED_BATCH_SIZE)
     session = onnxruntime.InferenceSession(f"{converted}/int8.onnx", options)
     matrix = np.load(f"{converted}/embeddings.npy", mmap_mode="r")
     return _in_order_of_length(
-        converted, lambda batch: session.run(None, _padded(matrix, batch))[0], batch_size
+        converted, lambda batch: session.run(None, _padded(matrix, batch))[0], _EXPORTED_BATCH_SIZE
     )
 
 
-def openvino_encoder(
-    converted: str, calibration: list[str], batch_size: int = _EXPORTED_BATCH_SIZE
-) -> Encode:
+def openvino_encoder(converted: str, calibration: list[str]) -> Encode:
     """Quantises an exported model to int8 statically, on the `calibration` texts, and loads it."""
     import nncf
     import openvino
@@ -158,7 +156,7 @@ def openvino_encoder(
     )
     compiled = core.compile_model(model, "CPU", {"INFERENCE_NUM_THREADS": os.cpu_count()})
     return _in_order_of_length(
-        converted, lambda batch: compiled(_padded(matrix, batch))[0], batch_size
+        converted, lambda batch: compiled(_padded(matrix, batch))[0], _EXPORTED_BATCH_SIZE
     )
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from labse_jax.bitext.judging.early_exit import are_unrelated
-from labse_jax.inference.text_embedder import TextEmbedder
+from labse_jax.inference.text_embedder import TextEmbedder, deduplicate
 from labse_jax.inference.token_states import token_states
 from labse_jax.models.unit_vectors import unit_rows
 from labse_jax.tasks.stages import Advance
@@ -46,7 +46,7 @@ class _PausedSentence(NamedTuple):
 
     def unit_states(self) -> np.ndarray:
         """Returns the `[tokens, width]` states of the sentence's own tokens, of unit length."""
-        return unit_rows(_joined(self.states).astype(np.float32, copy=False))
+        return unit_rows(_joined(self.states))
 
 
 def _joined(windows: Sequence[Sequence[int] | np.ndarray]) -> np.ndarray:
@@ -97,11 +97,9 @@ def _run_upper_layers(
     for sentence in sentences:
         own = slice(start, start + len(sentence.windows))
         by_layer = sentence.states, *zip(*upper[own], strict=True)
-        states = np.stack([_joined(windows) for windows in by_layer], dtype=np.float32)
-        states /= np.linalg.norm(states, axis=-1, keepdims=True)
-        yield EncodedSentence(
-            _joined(sentence.windows), unit_rows(vectors[own].sum(axis=0)), states
-        )
+        states = unit_rows(np.stack([_joined(windows) for windows in by_layer]))
+        vector = unit_rows(vectors[own].sum(axis=0))
+        yield EncodedSentence(_joined(sentence.windows), vector, states)
         start = own.stop
 
 
@@ -141,27 +139,21 @@ def encode_pairs(
     """
     totals = np.cumsum([len(source) + len(target) for source, target in pairs])
     boundaries = np.flatnonzero(np.diff(totals // _WINDOW_CHARACTERS)) + 1
-    for window in np.split(np.arange(len(pairs)), boundaries) if pairs else ():
-        rows = window.tolist()
-        advance_by_halves = _scaled(advance, len(rows) / 2)
-        texts = _distinct_texts(pairs, rows)
-        paused = dict(
-            zip(texts, _run_lower_layers(embedder, texts, advance_by_halves), strict=True)
-        )
+    for chunk in np.split(np.arange(len(pairs)), boundaries) if pairs else ():
+        rows = chunk.tolist()
+        # The lower and the upper layers each count as half of the progress.
+        advance_half = _scaled(advance, len(rows) / 2)
+        texts, _ = deduplicate(text for row in rows for text in pairs[row])
+        paused = dict(zip(texts, _run_lower_layers(embedder, texts, advance_half), strict=True))
         if exit_early:
             rows = [
                 row
                 for row in rows
                 if not are_unrelated(*(paused[text].unit_states() for text in pairs[row]))
             ]
-            texts = _distinct_texts(pairs, rows)
-        finished = _run_upper_layers(embedder, [paused[text] for text in texts], advance_by_halves)
+            texts, _ = deduplicate(text for row in rows for text in pairs[row])
+        finished = _run_upper_layers(embedder, [paused[text] for text in texts], advance_half)
         encoded = dict(zip(texts, finished, strict=True))
         for row in rows:
             yield row, [encoded[text] for text in pairs[row]]
-        del paused, encoded  # Before the next window's are computed.
-
-
-def _distinct_texts(pairs: Sequence[Sequence[str]], rows: Sequence[int]) -> list[str]:
-    """Lists the sides of some pairs, each text once."""
-    return list(dict.fromkeys(text for row in rows for text in pairs[row]))
+        del paused, encoded  # Before the next chunk's are computed.
