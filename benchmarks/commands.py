@@ -1,9 +1,9 @@
-"""Times each command and Python function, with no flags, beside the fastest peer.
+"""Times each command and Python function, with no flags, beside the fastest peers.
 
 python benchmarks/commands.py DATA [--large 4000] [--jobs filter align]
 
 The text is WMT news in English and French, and a size counts the lines of both. A command and its
-peer each start a new process. A Python function and its peer get a model that has already run.
+peers each start a new process. A Python function and its peers get a model that has already run.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from peers import PEERS, convert_for_ctranslate2
+from peers import PEERS, convert_for_ctranslate2, convert_to_onnx, quantize_for_openvino
 from timing import hardware, in_turn, measured, run_command
 
 import labse_jax
@@ -31,6 +31,8 @@ _STUDENT_ROWS = 4000
 _SIZES, _ROUNDS = {"10 lines": 10, "1,000 lines": 1000}, (3, 2, 1)
 # A first, untimed run on so many lines compiles most shapes, and keeps them for the commands.
 _WARM_UP_LINES = 200
+# OpenVINO is the faster, but has to be calibrated, here on so many lines.
+_LABSE_PEERS, _CALIBRATION_LINES = ("CTranslate2", "OpenVINO"), 128
 
 
 class Text(NamedTuple):
@@ -49,17 +51,21 @@ class Text(NamedTuple):
             Path(folder, name).write_text("\n".join(lines), "utf-8")
 
 
+# For each name and way of running it, the call that does the work.
+Runs = dict[tuple[str, str], Callable[[Text], object]]
+
+
 class Job(NamedTuple):
     """One row of the table.
 
     Attributes:
-        peer: Its name in `PEERS`. Beside all but CTranslate2, our model is a student.
+        peers: Their names in `PEERS`. Beside all but LaBSE's peers, our model is a student.
         command: The arguments, with `{}` for the folder of the text. Empty if there is no command.
         function: The same work in Python.
         allows_int8: Whether the job's `auto` may be int8.
     """
 
-    peer: str
+    peers: tuple[str, ...]
     command: str
     function: Callable[[Text, labse_jax.SentenceEncoder], object]
     allows_int8: bool = False
@@ -76,14 +82,14 @@ def _judge(text: Text, model: labse_jax.SentenceEncoder) -> object:
 _EMBED = "embed {}/both --output {}/out.npy"
 _PAIRS, _SIDES = "en-fr={}/en,{}/fr --output {}/out.tsv", "en={}/en fr={}/fr --output {}/out.tsv"
 JOBS = {
-    "embed": Job("CTranslate2", _EMBED, _encode),
-    "score": Job("CTranslate2", f"score {_PAIRS}", lambda x, m: labse_jax.score(x.pairs(), m)),
-    "search": Job("CTranslate2", "", lambda x, m: labse_jax.search(*x, model=m)),
-    "mine": Job("CTranslate2", f"mine {_SIDES}", lambda x, m: labse_jax.mine(*x, m), True),
-    "filter": Job("CTranslate2", f"filter {_PAIRS}", _judge, True),
-    "align": Job("CTranslate2", f"align {_SIDES}", lambda x, m: labse_jax.align(*x, m), True),
-    "student-embed": Job("model2vec", _EMBED, _encode),
-    "student-filter": Job("OpusFilter", f"filter {_PAIRS}", _judge),
+    "embed": Job(_LABSE_PEERS, _EMBED, _encode),
+    "score": Job(_LABSE_PEERS, f"score {_PAIRS}", lambda x, m: labse_jax.score(x.pairs(), m)),
+    "search": Job(_LABSE_PEERS, "", lambda x, m: labse_jax.search(*x, model=m)),
+    "mine": Job(_LABSE_PEERS, f"mine {_SIDES}", lambda x, m: labse_jax.mine(*x, m), True),
+    "filter": Job(_LABSE_PEERS, f"filter {_PAIRS}", _judge, True),
+    "align": Job(_LABSE_PEERS, f"align {_SIDES}", lambda x, m: labse_jax.align(*x, m), True),
+    "student-embed": Job(("model2vec",), _EMBED, _encode),
+    "student-filter": Job(("OpusFilter",), f"filter {_PAIRS}", _judge),
 }
 
 
@@ -105,28 +111,35 @@ def make_student(data: Path, scratch: str) -> str:
     return str(next(Path(scratch, "work/students").iterdir()))
 
 
-def _contestants(
-    peer: str, jobs: list[str], models: tuple[str, str], scratch: str
-) -> dict[tuple[str, str], Callable[[Text], object]]:
-    """Prepares a peer and our jobs beside it, each as a command and as a function.
+def convert_labse(labse: str, data: Path, converted: Path) -> dict[str, str]:
+    """Returns each peer's folder of LaBSE in int8, and writes those that are missing."""
+    folders = {peer: str(converted / peer) for peer in _LABSE_PEERS}
+    if not Path(folders["CTranslate2"]).exists():
+        convert_for_ctranslate2(labse, folders["CTranslate2"], "int8")
+    if not Path(folders["OpenVINO"]).exists():
+        english, french = news(data, _CALIBRATION_LINES)
+        quantize_for_openvino(convert_to_onnx(labse, folders["OpenVINO"]), english + french)
+    return folders
 
-    Args:
-        peer: Its name.
-        jobs: Their names.
-        models: The folders of our model and of the peer's.
-        scratch: The folder in which the commands find the text.
-    """
-    program = [sys.executable, Path(__file__).with_name("peers.py"), peer, models[1]]
-    loaded_peer = PEERS[peer](models[1])
-    runs: dict[tuple[str, str], Callable[[Text], object]] = {
+
+def _peer_runs(peer: str, folder: str, scratch: str) -> Runs:
+    """Prepares a peer as a command, which finds the text in `scratch`, and as a function."""
+    program = [sys.executable, Path(__file__).with_name("peers.py"), peer, folder]
+    loaded = PEERS[peer](folder)
+    return {
         (peer, "command"): lambda _: measured([*program, f"{scratch}/both"]),
-        (peer, "function"): lambda text: loaded_peer(text.english + text.french),
+        (peer, "function"): lambda text: loaded(text.english + text.french),
     }
-    load = functools.cache(lambda dtype: labse_jax.SentenceEncoder(models[0], precision=dtype))
+
+
+def _our_runs(jobs: list[str], model: str, scratch: str) -> Runs:
+    """Does as `_peer_runs` for our jobs."""
+    runs: Runs = {}
+    load = functools.cache(lambda dtype: labse_jax.SentenceEncoder(model, precision=dtype))
     for name in jobs:
         job = JOBS[name]
         if job.command:
-            flags = [x.replace("{}", scratch) for x in job.command.split()] + ["--model", models[0]]
+            flags = [x.replace("{}", scratch) for x in job.command.split()] + ["--model", model]
             runs[name, "command"] = lambda _, flags=flags: run_command(*flags, quiet=True)
         encoder = load(resolve_precision("auto", job.allows_int8))
         runs[name, "function"] = lambda text, job=job, encoder=encoder: job.function(text, encoder)
@@ -134,24 +147,31 @@ def _contestants(
 
 
 def compare(
-    peer: str, models: tuple[str, str], args: argparse.Namespace, scratch: str
+    model: str, peers: dict[str, str], args: argparse.Namespace, scratch: str
 ) -> list[dict[str, str]]:
-    """Times a peer and our jobs in turn. A cell is our speed over its, and our lines a second."""
-    jobs = [name for name in args.jobs if JOBS[name].peer == peer]
-    runs = _contestants(peer, jobs, models, scratch)
-    rows = {key: {"job": key[0], "as": key[1], "peer": peer} for key in runs if key[0] != peer}
+    """Times our jobs and their peers in turn, each with the folder of its model.
+
+    Returns:
+        Rows in which a cell is our speed over each peer's, and our lines a second.
+    """
+    jobs = [name for name in args.jobs if JOBS[name].peers == tuple(peers)]
+    runs = _our_runs(jobs, model, scratch)
+    rows = {key: {"job": key[0], "as": key[1], "peers": " / ".join(peers)} for key in runs}
+    for peer, folder in peers.items():
+        runs |= _peer_runs(peer, folder, scratch)
     for lines in (_WARM_UP_LINES, _SIZES["10 lines"]):
         for (_, way), run in runs.items():
             if way == "function":
                 run(news(args.data, lines))
-    large = args.large if peer == "CTranslate2" else args.large * _STUDENT_FACTOR
+    large = args.large if tuple(peers) == _LABSE_PEERS else args.large * _STUDENT_FACTOR
     for (column, lines), rounds in zip((_SIZES | {"large": large}).items(), _ROUNDS, strict=True):
         text = news(args.data, lines)
         text.write(scratch)
         seconds = in_turn({key: functools.partial(run, text) for key, run in runs.items()}, rounds)
         for (name, way), row in rows.items():
-            ratio = np.median(seconds[peer, way] / seconds[name, way])
-            row[column] = f"{ratio:.2f} ({lines / np.median(seconds[name, way]):,.0f}/s)"
+            ours = seconds[name, way]
+            ratios = " / ".join(f"{np.median(seconds[peer, way] / ours):.2f}" for peer in peers)
+            row[column] = f"{ratios} ({lines / np.median(ours):,.0f}/s)"
         print(plain_table(list(rows.values())), file=sys.stderr, flush=True)
     return list(rows.values())
 
@@ -163,20 +183,19 @@ def main() -> None:
     parser.add_argument("--jobs", nargs="+", choices=JOBS, default=list(JOBS))
     parser.add_argument("--student", help="by default, one is made")
     parser.add_argument(
-        "--converted", help="LaBSE in CTranslate2's format, which takes PyTorch to make"
+        "--converted", type=Path, help="keeps LaBSE in the peers' formats, which take PyTorch"
     )
     args = parser.parse_args()
     labse, rows = str(hub.locate(hub.DEFAULT_MODEL)), []
     with tempfile.TemporaryDirectory() as scratch:
-        for peer in dict.fromkeys(JOBS[name].peer for name in args.jobs):
-            if peer == "CTranslate2":
-                converted = f"{scratch}/converted"
-                models = labse, args.converted or convert_for_ctranslate2(labse, converted, "int8")
+        for peers in dict.fromkeys(JOBS[name].peers for name in args.jobs):
+            if peers == _LABSE_PEERS:
+                folders = convert_labse(labse, args.data, args.converted or Path(scratch))
+                rows += compare(labse, folders, args, scratch)
             else:
                 args.student = args.student or make_student(args.data, scratch)
-                models = args.student, args.student
-            rows += compare(peer, models, args, scratch)
-    print(f"{hardware()}; JAX {jax.__version__}\nOur speed over the peer's\n{plain_table(rows)}")
+                rows += compare(args.student, dict.fromkeys(peers, args.student), args, scratch)
+    print(f"{hardware()}; JAX {jax.__version__}\nOur speed over the peers'\n{plain_table(rows)}")
 
 
 if __name__ == "__main__":

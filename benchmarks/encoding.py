@@ -78,7 +78,9 @@ def load_bert_runtimes(folder: str, scratch: str, calibration: list[str]) -> dic
     if DEVICE == "cpu":
         exported = peers.convert_to_onnx(folder, f"{scratch}/exported")
         encoders["ONNX Runtime int8"] = peers.onnx_runtime_encoder(exported)
-        encoders["OpenVINO int8"] = peers.openvino_encoder(exported, calibration)
+        encoders["OpenVINO int8"] = peers.openvino_encoder(
+            peers.quantize_for_openvino(exported, calibration)
+        )
     return encoders
 
 

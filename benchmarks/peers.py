@@ -95,7 +95,7 @@ def convert_to_onnx(folder: str, converted: str) -> str:
 
     model = Pooled().eval()
     matrix = model.bert.embeddings.word_embeddings.weight.detach().numpy()
-    Path(converted).mkdir()
+    Path(converted).mkdir(parents=True)
     np.save(f"{converted}/embeddings.npy", matrix)
     shutil.copy(f"{folder}/tokenizer.json", converted)
     example = _padded(matrix, [[1, 2, 3], [1, 2]])
@@ -138,8 +138,8 @@ def onnx_runtime_encoder(converted: str) -> Encode:
     )
 
 
-def openvino_encoder(converted: str, calibration: list[str]) -> Encode:
-    """Quantises an exported model to int8 statically, on the `calibration` texts, and loads it."""
+def quantize_for_openvino(converted: str, calibration: list[str]) -> str:
+    """Adds a static int8 model, calibrated on these texts, to an export. Returns that folder."""
     import nncf
     import openvino
     import tokenizers
@@ -148,13 +148,22 @@ def openvino_encoder(converted: str, calibration: list[str]) -> Encode:
     tokenizer = tokenizers.Tokenizer.from_file(f"{converted}/tokenizer.json")
     encodings = tokenizer.encode_batch(calibration)
     examples = nncf.Dataset([_padded(matrix, [x.ids[:_MAX_TOKENS]]) for x in encodings])
-    core = openvino.Core()
     model = nncf.quantize(
-        core.read_model(f"{converted}/float32.onnx"),
+        openvino.Core().read_model(f"{converted}/float32.onnx"),
         examples,
         model_type=nncf.ModelType.TRANSFORMER,
     )
-    compiled = core.compile_model(model, "CPU", {"INFERENCE_NUM_THREADS": os.cpu_count()})
+    openvino.save_model(model, f"{converted}/int8.xml", compress_to_fp16=False)
+    return converted
+
+
+def openvino_encoder(converted: str) -> Encode:
+    """Loads the model of `quantize_for_openvino`. It is compiled once, as ours is."""
+    import openvino
+
+    settings = {"INFERENCE_NUM_THREADS": os.cpu_count(), "CACHE_DIR": f"{converted}/compiled"}
+    compiled = openvino.Core().compile_model(f"{converted}/int8.xml", "CPU", settings)
+    matrix = np.load(f"{converted}/embeddings.npy", mmap_mode="r")
     return _in_order_of_length(
         converted, lambda batch: compiled(_padded(matrix, batch))[0], _EXPORTED_BATCH_SIZE
     )
@@ -201,6 +210,7 @@ def opusfilter_rules(_: str) -> Peer:
 
 PEERS: dict[str, Callable[[str], Peer]] = {
     "CTranslate2": ctranslate2_encoder,
+    "OpenVINO": openvino_encoder,
     "model2vec": model2vec_encoder,
     "OpusFilter": opusfilter_rules,
 }
