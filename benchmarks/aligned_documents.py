@@ -11,7 +11,7 @@ from resegmented import resegment
 from scipy.sparse import coo_array, csgraph
 
 from labse_jax.bitext.alignment import EmbeddedDocument
-from labse_jax.bitext.alignment.token_encoder import TokenEncoder, centred, mean_state
+from labse_jax.bitext.alignment.token_encoder import TokenEncoder, mean_state
 from labse_jax.bitext.alignment.token_links import EncodedSentence
 from labse_jax.formats import spacing
 from labse_jax.formats.lines import read_lines
@@ -19,6 +19,7 @@ from labse_jax.formats.reading import Reading
 from labse_jax.formats.source_rows import read_source
 from labse_jax.formats.sources import parse_source
 from labse_jax.inference.text_embedder import TextEmbedder
+from labse_jax.models.unit_vectors import centred
 
 # Each group is the indices of its source sentences, and those of its target sentences.
 Alignment = set[tuple[tuple[int, ...], tuple[int, ...]]]

@@ -191,6 +191,7 @@ def mine(
     threshold: float | Literal["auto"] | None = None,
     target_precision: float | None = None,
     copies: Copies = "keep",
+    full_depth: bool = False,
     neighbours: int = NEIGHBOURS,
     search: SearchMethod = "auto",
     probes: int = PROBES,
@@ -217,6 +218,8 @@ def mine(
         threshold: The lowest score to return. By default it is estimated from the scores.
         target_precision: Has that estimate aim at this share of right pairs, not at the best F1.
         copies: Whether to `keep`, `flag` or `drop` pairs whose sides are the same text.
+        full_depth: Embeds every sentence with all layers, so that each score is exact. A
+            `threshold` or a `workdir` does that too.
         neighbours, search, probes: As for `score`.
         screen, screen_share, screen_minutes: As for `judge`.
         precision, prompt, exact_tokens: As for `SentenceEncoder`.

@@ -36,6 +36,17 @@ def test_mine_finds_buccs_pairs_among_other_sentences(public_data):
     assert f1(found, {(at, at) for at in range(60)}) >= 93
 
 
+def test_mine_finds_the_same_translations_in_news_with_early_exit(public_data):
+    rows = table(public_data / "wmt-news-train" / "eng-deu.tsv.gz")[:450]
+    sides = [*zip(*rows, strict=True)]
+    early, full = (
+        {match[1:]: match.score for match in labse_jax.mine(*sides, full_depth=full_depth)}
+        for full_depth in (False, True)
+    )
+    assert f1(early.keys(), full.keys()) >= 98
+    assert 0.005 < np.mean([abs(early[x] - full[x]) for x in early.keys() & full.keys()]) < 0.05
+
+
 def test_align_finds_parices_groups(public_data):
     found, gold = set(), set()
     for name in ("n_1", "s_2", "t_1", "u_1"):

@@ -4,19 +4,20 @@ python -m benchmarks.filter.early_exit DATA [--rows 2000] [--languages cs hu pt]
 
 ParaCrawl's rated rows have been through a filter, and few are unrelated. So they are also judged
 with half of their targets exchanged, as in a raw crawl. The limits of the early exit were chosen
-without the default languages.
+without the default languages. DEMETR's pairs are judged as one corpus for each language.
 """
 
 import argparse
 import functools
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
 import labse_jax
-from benchmarks.filter.pairs import Pair, paracrawl
+from benchmarks.filter.pairs import CRITICAL, Pair, demetr, paracrawl
 from benchmarks.timing import hardware, in_turn, with_spread
 from labse_jax.display.tables import plain_table
 from labse_jax.hardware.processors import resolve_precision
@@ -54,6 +55,24 @@ def compare(
     }
 
 
+def demetr_rows(data: Path, model: labse_jax.SentenceEncoder) -> Iterator[dict[str, object]]:
+    """Yields, for each way, the shares of DEMETR's critical errors and sound pairs rejected."""
+    pairs = sorted(demetr(data), key=lambda pair: pair.languages)
+    is_critical = np.array([pair.kind in CRITICAL for pair in pairs])
+    is_sound = np.array([pair.kind == "sound" for pair in pairs])
+    for full_depth in (False, True):
+        verdicts = []
+        for languages, corpus in itertools.groupby(pairs, lambda pair: pair.languages):
+            texts = [pair.texts for pair in corpus]
+            verdicts += labse_jax.judge(texts, languages, model, full_depth=full_depth)
+        is_rejected = np.array([not verdict.keep for verdict in verdicts])
+        yield {
+            "full_depth": str(full_depth),
+            "critical_rejected": f"{is_rejected[is_critical].mean():.2%}",
+            "sound_rejected": f"{is_rejected[is_sound].mean():.2%}",
+        }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -67,7 +86,7 @@ def main() -> None:
         pairs = [pair for pair in rated if pair.languages[1] == language][: args.rows]
         for name, rows in (("as rated", pairs), ("half exchanged", half_exchanged(pairs))):
             table.append({"language": language, "rows": name, **compare(rows, model, args.rounds)})
-    print(f"{hardware()}\n{plain_table(table)}")
+    print(f"{hardware()}\n{plain_table(table)}\n{plain_table(list(demetr_rows(args.data, model)))}")
 
 
 if __name__ == "__main__":

@@ -38,6 +38,11 @@ class MinedPairs(NamedTuple):
         return found.take(np.argsort(-found.score, kind="stable"))
 
 
+def without_zero_cosines(matches: Matches) -> Matches:
+    """Marks matches with a vector of zeros as missing, with a cosine of minus infinity."""
+    return matches._replace(cosine=np.where(matches.cosine == 0, -np.inf, matches.cosine))
+
+
 def neighbourhood(matches: Matches) -> np.ndarray:
     """Computes each query's mean cosine to its k nearest neighbours, or to as many as it has."""
     exists = np.isfinite(matches.cosine)

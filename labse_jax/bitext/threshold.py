@@ -151,6 +151,12 @@ def _fit(
     return scipy.optimize.minimize(_negative_log_posterior, start, arguments, bounds=bounds)
 
 
+def gumbel_scale(scores: np.ndarray) -> float:
+    """Estimates the scale of a Gumbel distribution from the interquartile range of its draws."""
+    low, high = np.quantile(scores, [0.25, 0.75])
+    return max(float(high - low) / _GUMBEL_IQR, 1e-6)
+
+
 def translation_probabilities(pairs: Sample, decoys: Sample) -> np.ndarray:
     """Returns the posterior probability that each candidate is a translation, given its score.
 
@@ -162,8 +168,8 @@ def translation_probabilities(pairs: Sample, decoys: Sample) -> np.ndarray:
         Probabilities that never rise along the candidates. All are 0 if the scores show no
         translations.
     """
-    low, median, high = np.quantile(decoys.scores, [0.25, 0.5, 0.75])
-    scores = (pairs.scores - median) / max((high - low) / _GUMBEL_IQR, 1e-6) + _GUMBEL_MEDIAN
+    median = np.quantile(decoys.scores, [0.5])
+    scores = (pairs.scores - median) / gumbel_scale(decoys.scores) + _GUMBEL_MEDIAN
     data = _histogram(scores, pairs.ratios, decoys.ratios)
     # The posterior can have two modes: few translations far from the false matches, or many near.
     best = min(_fit(data, True, -0.6, 0.7), _fit(data, True, 0.6, -0.3), key=lambda x: x.fun)

@@ -16,7 +16,15 @@ from labse_jax.errors import UserError
 # A safetensors file begins with the length of its JSON header, which the format limits.
 _LENGTH_BYTES = 8
 _MAX_HEADER_BYTES = 100 << 20
-_DTYPES = {"F32": "<f4", "F64": "<f8", "I64": "<i8", "U64": "<u8", "U8": "u1", "BOOL": "?"}
+_DTYPES = {
+    "F16": "<f2",
+    "F32": "<f4",
+    "F64": "<f8",
+    "I64": "<i8",
+    "U64": "<u8",
+    "U8": "u1",
+    "BOOL": "?",
+}
 
 
 def write_arrays(path: str, arrays: Mapping[str, np.ndarray]) -> None:
@@ -29,6 +37,12 @@ def packed_strings(name: str, strings: Sequence[bytes]) -> dict[str, np.ndarray]
     """Packs UTF-8 strings as two arrays for `ArrayFiles.strings`: their bytes and their offsets."""
     offsets = np.cumsum([0, *map(len, strings)], dtype=np.int64)
     return {name: np.frombuffer(b"".join(strings), np.uint8), f"{name}.ends": offsets}
+
+
+def packed_arrays(name: str, arrays: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+    """Does as `packed_strings` for arrays that differ in length, and `ArrayFiles.arrays`."""
+    offsets = np.cumsum([0, *map(len, arrays)], dtype=np.int64)
+    return {name: np.concatenate(arrays), f"{name}.ends": offsets}
 
 
 class ArrayFile:
@@ -123,14 +137,28 @@ class ArrayFiles:
     def strings(self, name: str, rows: np.ndarray) -> list[str]:
         """Gathers some rows of a column of strings that `packed_strings` made."""
         result = [""] * len(rows)
-        for part in self._group_by_file(rows):
-            content = part.file.memory_map(name).data
-            offsets = part.file.memory_map(f"{name}.ends")
-            starts = offsets[part.rows].tolist()
-            stops = offsets[part.rows + 1].tolist()
-            for position, start, stop in zip(part.positions.tolist(), starts, stops, strict=True):
-                result[position] = str(content[start:stop], "utf-8")
+        for content, spans in self._spans(name, rows):
+            as_bytes = content.data
+            for position, start, stop in spans:
+                result[position] = str(as_bytes[start:stop], "utf-8")
         return result
+
+    def arrays(self, name: str, rows: np.ndarray) -> list[np.ndarray]:
+        """Gathers some rows of a column of arrays that `packed_arrays` made."""
+        result = [np.empty(0)] * len(rows)
+        for content, spans in self._spans(name, rows):
+            for position, start, stop in spans:
+                result[position] = content[start:stop].copy()
+        return result
+
+    def _spans(
+        self, name: str, rows: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, Iterator[tuple[int, int, int]]]]:
+        """Yields each file's packed column, with each wanted row's position, start and stop."""
+        for part in self._group_by_file(rows):
+            offsets = part.file.memory_map(f"{name}.ends")
+            columns = part.positions, offsets[part.rows], offsets[part.rows + 1]
+            yield part.file.memory_map(name), zip(*(x.tolist() for x in columns), strict=True)
 
     def _group_by_file(self, rows: np.ndarray) -> Iterator[_RowsInFile]:
         """Opens, one after another, the files that hold any of the table's `rows`."""

@@ -9,7 +9,7 @@ import numpy as np
 from labse_jax.bitext.alignment.token_links import EncodedSentence
 from labse_jax.inference.text_embedder import FAULTS, TextEmbedder, counted, deduplicate
 from labse_jax.inference.token_states import token_states
-from labse_jax.models.unit_vectors import unit_rows
+from labse_jax.models.unit_vectors import centred
 from labse_jax.tasks.stages import Advance
 
 # The low layer is at a quarter of the encoder's depth, and not below this one. LaBSE's layer 2
@@ -32,13 +32,6 @@ class _SavedSentence(NamedTuple):
 def mean_state(sentence: EncodedSentence) -> np.ndarray:
     """Averages a sentence's token embeddings, giving [width]."""
     return np.asarray(sentence.states, np.float32).mean(axis=0)
-
-
-def centred(vectors: np.ndarray, is_readable: np.ndarray) -> np.ndarray:
-    """Subtracts a document's mean, which is mostly its language, in place. Returns unit vectors."""
-    vectors -= np.float32(is_readable / max(is_readable.sum(), 1)) @ vectors
-    vectors[~is_readable] = 0
-    return unit_rows(vectors)
 
 
 def has_token_states(embedder: TextEmbedder) -> bool:

@@ -29,7 +29,7 @@ class Candidates(NamedTuple):
         decoys: A sample of pairs that are known to be false, for estimating the threshold.
         is_exact: Whether the search was by brute force.
         searched_share: Under `--screen`, about what share of the sentences was searched.
-        facts: Under `--screen`, the counts to print about it.
+        facts: The counts to print about screening or early exit.
     """
 
     pairs: RankedPairs

@@ -8,6 +8,7 @@ from labse_jax.errors import require
 from labse_jax.jobs.bitext.options import (
     COPIES_HELP,
     Copies,
+    FullDepth,
     Margin,
     OutputOptions,
     ScreenOptions,
@@ -39,6 +40,7 @@ class MineSettings(SearchOptions, ScreenOptions, Options[WrittenPairs]):
         Flag("how many written pairs must be right (default: the best F)", "SHARE", 0.01, 1),
     ] = None
     copies: Annotated[Copies, Flag(COPIES_HELP)] = "keep"
+    full_depth: FullDepth = False
 
     @property
     def estimates_threshold(self) -> bool:

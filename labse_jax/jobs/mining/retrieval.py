@@ -46,9 +46,7 @@ class MarginRule(NamedTuple):
 
     def without_unreadable(self, matches: Matches) -> Matches:
         """Marks the matches of unreadable sentences as missing, with a cosine of minus infinity."""
-        if not self.zeros_are_unreadable:
-            return matches
-        return matches._replace(cosine=np.where(matches.cosine == 0, -np.inf, matches.cosine))
+        return margins.without_zero_cosines(matches) if self.zeros_are_unreadable else matches
 
 
 def _read_pairs(path: str, start: int = 0, stop: int | None = None) -> MinedPairs:

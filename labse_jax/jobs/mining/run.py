@@ -27,6 +27,7 @@ from labse_jax.jobs.bitext.report import ScoreReport, score_name
 from labse_jax.jobs.bitext.sentence_store import RowWriter, StoredRows
 from labse_jax.jobs.flags import command_line
 from labse_jax.jobs.mining.candidates import Candidates, GivenVectors, embed_and_search
+from labse_jax.jobs.mining.early_exit import can_exit_early, mine_with_early_exit
 from labse_jax.jobs.mining.inputs import (
     MiningInput,
     identity_for_mining,
@@ -98,8 +99,12 @@ def _mine_sides(
         "use --margin absolute",
     )
     require(not (settings.screen and any(given)), "--screen takes text, not ready vectors")
-    screened = screen(sides, settings, workspace) if settings.screen else None
-    candidates = screened or embed_and_search(sides, settings, workspace, given)
+    candidates = None
+    if settings.screen:
+        candidates = screen(sides, settings, workspace)
+    elif not (rated or any(given)) and can_exit_early(sides, settings, workspace):
+        candidates = mine_with_early_exit(sides, settings, workspace)
+    candidates = candidates or embed_and_search(sides, settings, workspace, given)
     sample = candidates.pairs.sample()
     if rated:
         cut = threshold_from_ratings(candidates.pairs, sides, rated, settings.target_precision)
