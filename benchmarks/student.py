@@ -167,7 +167,7 @@ def planted(data: Path, cache: Path, precision: str) -> Rows:
         for label, screen in (("teacher", None), ("screened", "auto")):
             output = cache / "planted.tsv"
             facts = labse_jax.jobs.mine(
-                *paths, screen=screen, precision=precision, ids=True, output=output
+                *paths, screen=screen, full_depth=True, precision=precision, ids=True, output=output
             ).facts
             ids = [line.split("\t")[3:] for line in read_lines(str(output))]
             lines = [[int(cell.split(",")[0]) - 1 for cell in cells] for cells in ids]
