@@ -2,7 +2,8 @@
 
 Mining by early embeddings leaves three kinds of sentence. Those of sure pairs stop. The others are
 queued by their best margin, and finished in rounds while that finds pairs. Those that are then
-still in the queue match nothing better than by chance, and stop too.
+still in the queue match nothing better than by chance, and stop too. Pairs are retrieved by `max`,
+with the distance margin.
 
 The constants were chosen on BUCC's zh-en sample, NTREX in six languages, and German news.
 """

@@ -14,6 +14,7 @@ import numpy as np
 
 from labse_jax import storage
 from labse_jax.bitext import margins
+from labse_jax.bitext.defaults import NEIGHBOURS
 from labse_jax.bitext.early_exit_mining import EarlyExitMiner
 from labse_jax.bitext.margins import MinedPairs
 from labse_jax.bitext.mixed_depth_search import MixedDepthSearch
@@ -184,13 +185,14 @@ def can_exit_early(
 ) -> bool:
     """Tells whether the flags, the text, the model and the hardware allow early exit.
 
-    It serves the default margin and threshold, so other ones need exact vectors, as do the later
+    It judges doubt by the default rule and threshold, so others need exact vectors, as do the later
     runs for which `--workdir` keeps them. An accelerator would wait for the states on disk.
     """
     has_default_cut = settings.threshold in (None, "auto") and not settings.target_precision
     if settings.full_depth or settings.workdir or not has_default_cut:
         return False
-    if settings.margin != "distance" or settings.search == "approximate":
+    rule = settings.margin, settings.retrieval, settings.neighbours
+    if rule != ("distance", "max", NEIGHBOURS) or settings.search == "approximate":
         return False
     if min(map(len, sides)) < _MIN_SIDE or sum(map(len, sides)) > _MAX_SENTENCES:
         return False

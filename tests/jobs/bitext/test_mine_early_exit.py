@@ -113,7 +113,14 @@ def test_the_function_and_a_bucket_give_the_commands_pairs(
 
 @pytest.mark.parametrize(
     "flag",
-    ["--full_depth", "--threshold=0.1", "--target_precision=0.9", "--margin=ratio", "--workdir=w"],
+    [
+        "--full_depth",
+        "--threshold=0.1",
+        "--target_precision=0.9",
+        "--margin=ratio",
+        "--retrieval=fwd",
+        "--workdir=w",
+    ],
 )
 def test_flags_that_need_exact_vectors_get_them(rows, write, deep_model, stopped, flag):
     rows("mine", write("a", random_lines(0)), write("b", random_lines(0)), deep_model, flag)
