@@ -48,9 +48,13 @@ class _Mined(NamedTuple):
     threshold: float
     spread: float
 
+    def score_at(self, distance: float) -> float:
+        """Returns the score that is so many spreads above the threshold."""
+        return self.threshold + distance * self.spread
+
     def above(self, distance: float = 0) -> MinedPairs:
-        """Selects the pairs that are at least so many spreads above the threshold."""
-        return self.pairs.take(self.pairs.score >= self.threshold + distance * self.spread)
+        """Selects the pairs that reach `score_at(distance)`. By default, the accepted ones."""
+        return self.pairs.take(self.pairs.score >= self.score_at(distance))
 
 
 class EarlyExitMiner:
@@ -79,6 +83,7 @@ class EarlyExitMiner:
         return self._search.neighbours()
 
     def _mine(self, neighbours: BothWays) -> _Mined:
+        """Retrieves the candidates from these neighbours, and estimates their threshold."""
         pairs, decoys = margins.with_decoys(*neighbours, "distance", "max")
         return _Mined(neighbours, pairs, self._estimate(pairs, decoys), gumbel_scale(decoys.score))
 
@@ -87,7 +92,7 @@ class EarlyExitMiner:
         return np.concatenate([pairs.source, self._sources + pairs.target])
 
     def _finish(self, sentences: np.ndarray) -> None:
-        """Takes those of these sentences on that are readable and not finished yet."""
+        """Computes and adds the final embeddings of any that are readable and still lack one."""
         is_open = self._is_readable & ~np.concatenate(self._search.is_finished)
         new = np.unique(sentences[is_open[sentences]])
         if not len(new):
@@ -97,6 +102,7 @@ class EarlyExitMiner:
             self._search.add(side, by_side[side], final)
 
     def _sure_pairs(self, early: _Mined) -> MinedPairs:
+        """Selects the pairs far above the threshold, or none if they are too few to stop."""
         sure = early.above(_SURE_DISTANCE)
         are_enough = 2 * len(sure.score) >= _MIN_SURE_SHARE * len(self._best_margins)
         return sure if are_enough else sure.take(slice(0))
@@ -106,13 +112,13 @@ class EarlyExitMiner:
         order = np.argsort(-self._best_margins, kind="stable")
         return order[self._is_readable[order] & ~np.isin(order, without)]
 
-    def _finish_in_rounds(self, queue: np.ndarray, also: np.ndarray) -> _Mined:
-        """Finishes more and more of the queue, until its yield of pairs dries up or it is empty."""
+    def _finish_in_rounds(self, queue: np.ndarray, first: np.ndarray) -> _Mined:
+        """Finishes `first`, and more and more of the queue until it yields no pairs or is empty."""
         count = max(round(_FIRST_SHARE * len(queue)), _MIN_FIRST)
         while True:
             if count > _MAX_SHARE * len(queue):
                 count = len(queue)
-            self._finish(np.concatenate([also, queue[:count]]))
+            self._finish(np.concatenate([first, queue[:count]]))
             mined = self._mine(self._search.neighbours())
             if count == len(queue) or self._has_dried_up(mined.above(), queue[count // 2 :]):
                 return mined
@@ -129,7 +135,7 @@ class EarlyExitMiner:
         A close call needs its sentences' neighbours too, since its margin depends on them.
         """
         near = mined.above(-_DOUBTFUL_DISTANCE)
-        close = near.take(slice(len(mined.above(_DOUBTFUL_DISTANCE).score), None))
+        close = near.take(near.score < mined.score_at(_DOUBTFUL_DISTANCE))
         forward, backward = mined.neighbours
         needed = [
             np.setdiff1d(self._members(near), self._members(sure)),
@@ -143,11 +149,8 @@ class EarlyExitMiner:
 def _best_margins(neighbours: BothWays) -> np.ndarray:
     """Computes the distance margin of each source's best match, and then of each target's."""
     forward, backward = (margins.considered(matches, for_decoys=False) for matches in neighbours)
-    best = [
-        margins.best_of_each("distance", own, margins.neighbourhood(other)[own.nearest])[1]
-        for own, other in ((forward, backward), (backward, forward))
-    ]
-    return np.concatenate(best)
+    best = margins.best_both_ways(forward, backward, "distance")
+    return np.concatenate([scores for _, scores in best])
 
 
 def _count_shared(pairs: MinedPairs, others: MinedPairs) -> int:

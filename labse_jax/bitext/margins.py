@@ -89,6 +89,16 @@ def best_of_each(
     return matches.nearest[queries, best], scores[queries, best]
 
 
+def best_both_ways(
+    forward: Matches, backward: Matches, margin: str
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Returns `best_of_each` for the sources, and then for the targets."""
+    return [
+        best_of_each(margin, own, neighbourhood(other)[own.nearest])
+        for own, other in ((forward, backward), (backward, forward))
+    ]
+
+
 class OneToOne:
     """Greedy one-to-one matching over a stream of pairs. It holds one bit for each sentence."""
 
@@ -128,12 +138,9 @@ def retrieve(forward: Matches, backward: Matches, margin: str, retrieval: str) -
             `intersect` takes the mutual best matches. `max` pools both directions, and matches
             greedily one to one by score.
     """
-    best_target, forward_score = best_of_each(
-        margin, forward, neighbourhood(backward)[forward.nearest]
-    )
-    best_source, backward_score = best_of_each(
-        margin, backward, neighbourhood(forward)[backward.nearest]
-    )
+    of_sources, of_targets = best_both_ways(forward, backward, margin)
+    best_target, forward_score = of_sources
+    best_source, backward_score = of_targets
     sources = np.arange(len(best_target))
     targets = np.arange(len(best_source))
     forward_pairs = MinedPairs(sources, best_target, forward_score)

@@ -62,7 +62,7 @@ class MixedDepthSearch:
         return merged[0], merged[1]
 
     def _calibration(self) -> tuple[np.ndarray, np.ndarray]:
-        """Pairs early cosines with exact ones of the same quantile, among finished neighbours.
+        """Fits a quantile mapping from early cosines to exact ones, among finished neighbours.
 
         Regression would shrink the estimates towards their mean. Matching quantiles keeps the
         spread of the margins, from which the threshold is estimated.
@@ -79,6 +79,7 @@ class MixedDepthSearch:
     def _search(
         self, left: np.ndarray, right: np.ndarray, advance: Advance = lambda _: None
     ) -> BothWays:
+        """Searches exactly in both directions, with no match for a vector of zeros."""
         forward, backward = nearest_both_ways(left, right, self._k, advance=advance)
         return without_zero_cosines(forward), without_zero_cosines(backward)
 

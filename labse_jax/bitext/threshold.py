@@ -168,7 +168,7 @@ def translation_probabilities(pairs: Sample, decoys: Sample) -> np.ndarray:
         Probabilities that never rise along the candidates. All are 0 if the scores show no
         translations.
     """
-    median = np.quantile(decoys.scores, [0.5])
+    median = np.median(decoys.scores.astype(np.float64))
     scores = (pairs.scores - median) / gumbel_scale(decoys.scores) + _GUMBEL_MEDIAN
     data = _histogram(scores, pairs.ratios, decoys.ratios)
     # The posterior can have two modes: few translations far from the false matches, or many near.

@@ -40,7 +40,7 @@ def packed_strings(name: str, strings: Sequence[bytes]) -> dict[str, np.ndarray]
 
 
 def packed_arrays(name: str, arrays: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
-    """Does as `packed_strings` for arrays that differ in length, and `ArrayFiles.arrays`."""
+    """Packs ragged arrays as two for `ArrayFiles.arrays`: their rows and their offsets."""
     offsets = np.cumsum([0, *map(len, arrays)], dtype=np.int64)
     return {name: np.concatenate(arrays), f"{name}.ends": offsets}
 

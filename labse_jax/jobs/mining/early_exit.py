@@ -21,6 +21,7 @@ from labse_jax.bitext.mixed_depth_search import MixedDepthSearch
 from labse_jax.bitext.threshold import MIN_CANDIDATES
 from labse_jax.display.progress import progress_bar
 from labse_jax.formats.array_files import ArrayFile, ArrayFiles, packed_arrays, write_arrays
+from labse_jax.inference.text_embedder import FAULTS, TextEmbedder, counted
 from labse_jax.inference.token_states import token_states
 from labse_jax.jobs.bitext.deduplication import DistinctSentences
 from labse_jax.jobs.bitext.job import Workspace
@@ -31,13 +32,15 @@ from labse_jax.jobs.mining.candidates import Candidates
 from labse_jax.jobs.mining.options import MineSettings
 from labse_jax.jobs.mining.ranked_pairs import RankedPairs
 from labse_jax.jobs.mining.thresholds import threshold_without_ratings
+from labse_jax.models.config import EncoderConfig
 from labse_jax.models.unit_vectors import centred, unit_rows
 from labse_jax.tasks.stages import Advance, Stage, names_of
 
 # Layer 4 of LaBSE lost pairs of the development sets, and layer 6 saved less. The mean of the
 # states would cost less than `[CLS]`'s way through the other layers, but its threshold was off.
 _EXIT_LAYER = 5
-# That way costs as much as four tokens at full depth, so sentences must have this many on average.
+# An early embedding costs as much as four more tokens at full depth, which shorter sentences than
+# this do not repay.
 _MIN_MEAN_TOKENS = 22
 # In a smaller model than LaBSE, the second search would cost too much of what is saved.
 _MIN_LAYERS, _MIN_WIDTH = 12, 768
@@ -47,7 +50,6 @@ _MIN_SIDE, _MAX_SENTENCES = 400, 1 << 17
 _SAVED_BYTES = 2 << 30
 # The sentences in one task. It bounds the memory of their float32 states.
 _SENTENCES_AT_ONCE = 1024
-_FAULTS = ("truncated", "unreadable")
 
 log = logging.getLogger(__name__)
 
@@ -72,8 +74,8 @@ class _LowerLayers(TextTask):
         states = [own.astype(np.float16) for (own,) in states]
         fits = np.cumsum([own.nbytes for own in states]) <= self.room
         saved = [own if own_fits else own[:0] for own, own_fits in zip(states, fits, strict=True)]
-        arrays = {name: faults[name] for name in _FAULTS}
-        arrays["early"] = unit_rows(embedder.checked(early))
+        # safetensors has no records, so the faults are stored as their bytes.
+        arrays = {"early": unit_rows(embedder.checked(early)), "faults": faults.view(np.uint8)}
         write_arrays(self.output, arrays | packed_arrays("states", saved))
 
 
@@ -140,17 +142,19 @@ class _PausedSides:
         ]
         tasks = [*self._lower[0], *self._lower[1]]
         workspace.run([Stage("Embedding with the lower layers", " sentences", tasks)])
-        self.is_readable = [~_column(own, "unreadable") for own in self._lower]
+        self._faults = [_column(own, "faults").view(FAULTS) for own in self._lower]
+        self.is_readable = [~faults["unreadable"] for faults in self._faults]
 
     def warn(self) -> None:
         """Logs how many sentences were cut short or unreadable."""
-        tasks = [*self._lower[0], *self._lower[1]]
-        counts = (int(_column(tasks, name).sum()) for name in _FAULTS)
-        self._workspace.encoder.embedder().warn(*counts)
+        self._workspace.encoder.embedder().warn(*counted(np.concatenate(self._faults)))
 
     def early_embeddings(self) -> list[np.ndarray]:
         """Loads each side's early embeddings, less their mean. An unreadable sentence has zeros."""
-        return list(map(centred, (_column(own, "early") for own in self._lower), self.is_readable))
+        return [
+            centred(_column(tasks, "early"), is_readable)
+            for tasks, is_readable in zip(self._lower, self.is_readable, strict=True)
+        ]
 
     def finish(self, wanted: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Computes the final embeddings of each side's `wanted` sentences."""
@@ -180,31 +184,45 @@ def _column(tasks: Sequence[_LowerLayers], name: str) -> np.ndarray:
     return np.concatenate([ArrayFile(task.output).read(name) for task in tasks])
 
 
+def _flags_allow_exit(settings: MineSettings) -> bool:
+    """Tells whether the flags leave the rule and the threshold at their defaults.
+
+    Doubt is judged by those, so others need exact vectors, as do the later runs for which
+    `--workdir` keeps them.
+    """
+    if settings.full_depth or settings.workdir or settings.search == "approximate":
+        return False
+    rule = settings.margin, settings.retrieval, settings.neighbours
+    has_default_cut = settings.threshold in (None, "auto") and not settings.target_precision
+    return rule == ("distance", "max", NEIGHBOURS) and has_default_cut
+
+
+def _is_like_labse(config: EncoderConfig) -> bool:
+    """Tells whether a model is a BERT with `[CLS]` pooling, of at least LaBSE's size."""
+    is_large = config.layers >= _MIN_LAYERS and config.width >= _MIN_WIDTH
+    return is_large and config.pooling == "cls" and not config.rotary
+
+
+def _mean_tokens(sides: Sequence[DistinctSentences], embedder: TextEmbedder) -> float:
+    """Estimates the tokens in a sentence, from about `_MIN_SIDE` evenly spaced ones."""
+    step = sum(map(len, sides)) // _MIN_SIDE
+    sample = [text for side in sides for text in side.texts(np.arange(0, len(side), step))]
+    sequences, _ = embedder.tokenised(sample)
+    return float(np.mean([len(ids) for ids in sequences]))
+
+
 def can_exit_early(
     sides: Sequence[DistinctSentences], settings: MineSettings, workspace: Workspace
 ) -> bool:
-    """Tells whether the flags, the text, the model and the hardware allow early exit.
-
-    It judges doubt by the default rule and threshold, so others need exact vectors, as do the later
-    runs for which `--workdir` keeps them. An accelerator would wait for the states on disk.
-    """
-    has_default_cut = settings.threshold in (None, "auto") and not settings.target_precision
-    if settings.full_depth or settings.workdir or not has_default_cut:
-        return False
-    rule = settings.margin, settings.retrieval, settings.neighbours
-    if rule != ("distance", "max", NEIGHBOURS) or settings.search == "approximate":
-        return False
-    if min(map(len, sides)) < _MIN_SIDE or sum(map(len, sides)) > _MAX_SENTENCES:
+    """Tells whether the flags, the text, the model and the hardware allow early exit."""
+    has_fitting_size = min(map(len, sides)) >= _MIN_SIDE and sum(map(len, sides)) <= _MAX_SENTENCES
+    if not (_flags_allow_exit(settings) and has_fitting_size):
         return False
     embedder = workspace.encoder.embedder()
-    config = embedder.model.config
-    is_like_labse = config.pooling == "cls" and not config.rotary
-    is_large = config.layers >= _MIN_LAYERS and config.width >= _MIN_WIDTH
-    if not (is_like_labse and is_large and jax.default_backend() == "cpu"):
+    # An accelerator would wait for the states on disk.
+    if jax.default_backend() != "cpu" or not _is_like_labse(embedder.model.config):
         return False
-    step = sum(map(len, sides)) // _MIN_SIDE
-    sample = [text for side in sides for text in side.texts(np.arange(0, len(side), step))]
-    return bool(np.mean([len(ids) for ids in embedder.tokenised(sample)[0]]) >= _MIN_MEAN_TOKENS)
+    return _mean_tokens(sides, embedder) >= _MIN_MEAN_TOKENS
 
 
 def mine_with_early_exit(
@@ -231,4 +249,5 @@ def mine_with_early_exit(
     pairs, decoys = margins.with_decoys(*neighbours, settings.margin, settings.retrieval)
     stopped = int((np.concatenate(paused.is_readable) & ~np.concatenate(search.is_finished)).sum())
     facts: Facts = {"Sentences that stopped early": stopped, "Scores": "estimated"}
-    return Candidates(RankedPairs.in_memory(pairs), decoys, True, facts=facts if stopped else None)
+    ranked = RankedPairs.in_memory(pairs)
+    return Candidates(ranked, decoys, is_exact=True, facts=facts if stopped else None)
